@@ -1,0 +1,232 @@
+package allocator
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/allot/allot/allocator/resources"
+)
+
+func init() {
+	register[AddAgent]()
+	register[UpdateAgent]()
+	register[AddProvider]()
+	register[ActivateAgent]()
+	register[DeactivateAgent]()
+}
+
+// Status is the state of an agent or a framework. Being active is apart from it.
+type Status string
+
+// A framework is only ever registered or recovering.
+const (
+	Registered  Status = "registered"
+	Recovering  Status = "recovering"  // not yet added by the present master
+	Unreachable Status = "unreachable" // removed, and may return
+	Gone        Status = "gone"        // removed for good
+)
+
+// A Holding is resources that a framework has on an agent, under a role. A
+// command leaves out the framework or the agent if it already names it.
+type Holding struct {
+	Framework string        `json:"framework,omitzero"`
+	Agent     string        `json:"agent,omitzero"`
+	Role      string        `json:"role"`
+	Executor  string        `json:"executor,omitzero"`
+	Resources resources.Bag `json:"resources"`
+}
+
+// checkUsed checks the holdings of a command that names a framework or an agent.
+func checkUsed(used []Holding, framework, agent string) error {
+	for i, h := range used {
+		err := first(checkHolder(cmp.Or(h.Framework, framework), cmp.Or(h.Agent, agent), h.Role), checkOptionalID("executor", h.Executor))
+		if framework != "" && cmp.Or(h.Framework, framework) != framework || agent != "" && cmp.Or(h.Agent, agent) != agent {
+			err = fmt.Errorf("it is not of %q", cmp.Or(framework, agent))
+		}
+		if err != nil {
+			return invalid(fmt.Sprintf("used[%d]", i), err)
+		}
+	}
+	return nil
+}
+
+// AddAgent registers an agent, whether it is new, recovering, unreachable or
+// registered already. Offers on it are rescinded, and its filters dropped.
+type AddAgent struct {
+	Agent string        `json:"agent"`
+	Total resources.Bag `json:"total"`
+	// Hostname defaults to the ID.
+	Hostname       string               `json:"hostname,omitzero"`
+	Attributes     resources.Attributes `json:"attributes,omitzero"`
+	Region         string               `json:"region,omitzero"`
+	Zone           string               `json:"zone,omitzero"`
+	Unavailability *Window              `json:"unavailability,omitzero"`
+	// Active defaults to true.
+	Active *bool `json:"active,omitzero"`
+	// Used is all that runs on the agent, and replaces its allocations. A
+	// framework that is not known yet is added as recovering.
+	Used []Holding `json:"used,omitzero"`
+}
+
+// Op returns "add_agent".
+func (AddAgent) Op() string { return "add_agent" }
+
+func (c AddAgent) check() error {
+	return first(checkID("agent", c.Agent), invalid("attributes", c.Attributes.Check()), c.Unavailability.check(), checkUsed(c.Used, "", c.Agent))
+}
+
+func (c AddAgent) apply(s *State) error {
+	d := s.editAny(c.Agent)
+	if d.State == Gone {
+		return CodeAgentGone.Errorf("agent: %q was declared gone, and cannot return under that ID", c.Agent)
+	}
+	d.State, d.Removal, d.Active = Registered, nil, c.Active == nil || *c.Active
+	d.Hostname, d.Attributes, d.Region, d.Zone = cmp.Or(c.Hostname, c.Agent), c.Attributes, c.Region, c.Zone
+	d.Window, d.Inverse = c.Unavailability, nil
+	d.setTotal(c.Total)
+	d.drop(func(*holding) bool { return true })
+	// What the ledger already counts is not granted again.
+	brought := slices.DeleteFunc(d.allocate(c.Used), func(key pair) bool {
+		return len(d.was.find(key.major, key.minor, (*holding).allocated)) > 0
+	})
+	if err := s.commitUpdate(d, brought); err != nil {
+		return err
+	}
+	s.view.filters.dropAgent(d.ID, anyFilter)
+	return nil
+}
+
+// editAny drafts a change to an agent in any state, or to one that is not known.
+func (s *State) editAny(id string) *draft {
+	if a, known := s.view.agents.Get(id); known {
+		return newDraft(a)
+	}
+	return newDraft(&agent{ID: id})
+}
+
+// allocate adds holdings, and returns the distinct members that they belong to.
+func (d *draft) allocate(used []Holding) (members []pair) {
+	for _, h := range used {
+		if !h.Resources.Empty() {
+			d.give(&holding{Framework: h.Framework, Role: h.Role, Executor: h.Executor}, h.Resources)
+			members = append(members, pair{h.Framework, h.Role})
+		}
+	}
+	slices.SortFunc(members, pair.compare)
+	return slices.Compact(members)
+}
+
+// commitUpdate commits news of an agent, counts a grant for each member that
+// it brings, and asks for a cycle over the agent.
+func (s *State) commitUpdate(d *draft, brought []pair) error {
+	d.Changed = s.view.Serial + 1
+	if err := s.commit(d); err != nil {
+		return err
+	}
+	s.nextSerial()
+	for _, key := range brought {
+		if _, known := s.view.frameworks.Get(key.major); !known {
+			s.putFramework(unknownFramework(key.major))
+		}
+		s.count(key, 1)
+	}
+	s.effects.Agents = append(s.effects.Agents, d.ID)
+	return nil
+}
+
+// UpdateAgent replaces the fields given. Holdings stay, even if the new total
+// lacks them. New attributes drop the agent's filters.
+type UpdateAgent struct {
+	Agent    string         `json:"agent"`
+	Total    *resources.Bag `json:"total,omitzero"`
+	Hostname string         `json:"hostname,omitzero"`
+	// Attributes stay if nil, and are removed if empty.
+	Attributes resources.Attributes `json:"attributes,omitzero"`
+}
+
+// Op returns "update_agent".
+func (UpdateAgent) Op() string { return "update_agent" }
+
+func (c UpdateAgent) check() error {
+	return first(checkID("agent", c.Agent), invalid("attributes", c.Attributes.Check()))
+}
+
+func (c UpdateAgent) apply(s *State) error {
+	d, err := s.edit(c.Agent)
+	if err != nil {
+		return err
+	}
+	d.Hostname = cmp.Or(c.Hostname, d.Hostname)
+	if c.Total != nil {
+		d.setTotal(*c.Total)
+	}
+	if c.Attributes != nil {
+		d.Attributes = c.Attributes
+	}
+	// Constraints see the order of attributes, which Equal does not.
+	if c.Attributes == nil && d.Hostname == d.was.Hostname && d.Total.Equal(d.was.Total) {
+		s.settle(d)
+		return nil
+	}
+	if err := s.commitUpdate(d, nil); err != nil {
+		return err
+	}
+	if !d.Attributes.Equal(d.was.Attributes) {
+		s.view.filters.dropAgent(d.ID, anyFilter)
+	}
+	return nil
+}
+
+// AddProvider adds a resource provider's resources, and what uses them, to an agent.
+type AddProvider struct {
+	Agent string        `json:"agent"`
+	Total resources.Bag `json:"total"`
+	Used  []Holding     `json:"used,omitzero"`
+}
+
+// Op returns "add_provider".
+func (AddProvider) Op() string { return "add_provider" }
+
+func (c AddProvider) check() error {
+	return first(checkID("agent", c.Agent), checkUsed(c.Used, "", c.Agent))
+}
+
+func (c AddProvider) apply(s *State) error {
+	d, err := s.edit(c.Agent)
+	if err != nil {
+		return err
+	}
+	d.setTotal(d.Total.Add(c.Total))
+	return s.commitUpdate(d, d.allocate(c.Used))
+}
+
+// ActivateAgent restarts offers from an agent.
+type ActivateAgent struct {
+	Agent string `json:"agent"`
+}
+
+// Op returns "activate_agent".
+func (ActivateAgent) Op() string             { return "activate_agent" }
+func (c ActivateAgent) check() error         { return checkID("agent", c.Agent) }
+func (c ActivateAgent) apply(s *State) error { return s.activateAgent(c.Agent, true) }
+
+// DeactivateAgent stops offers from an agent. Those outstanding stay.
+type DeactivateAgent struct {
+	Agent string `json:"agent"`
+}
+
+// Op returns "deactivate_agent".
+func (DeactivateAgent) Op() string             { return "deactivate_agent" }
+func (c DeactivateAgent) check() error         { return checkID("agent", c.Agent) }
+func (c DeactivateAgent) apply(s *State) error { return s.activateAgent(c.Agent, false) }
+
+func (s *State) activateAgent(id string, active bool) error {
+	d, err := s.edit(id)
+	if err != nil {
+		return err
+	}
+	d.Active = active
+	s.settle(d)
+	return nil
+}

@@ -1,0 +1,297 @@
+package allocator
+
+import (
+	"cmp"
+	"maps"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/allot/allot/allocator/resources"
+)
+
+// Plan works out the offers of one cycle, for [State.Commit]. It covers the
+// given agents, or all if that is nil. It visits them in an order drawn from
+// random for each stage, or in byte order of their IDs if that is nil.
+func (v *View) Plan(agents []string, random *rand.Rand) Plan {
+	plan := Plan{id: planID{Serial: v.Serial}}
+	if v.Policy.Paused {
+		return plan
+	}
+	c := newCycle(v)
+	var sites, closing []*site
+	consider := func(a *agent) {
+		offerable := v.Policy.offerable(a) && c.worthOffering(a.available)
+		if !offerable && a.Window == nil {
+			return
+		}
+		s := &site{agent: a, available: a.available}
+		if offerable {
+			sites = append(sites, s)
+		}
+		if a.Window != nil {
+			closing = append(closing, s)
+		}
+	}
+	if agents == nil {
+		for a := range from(v.agents, "") {
+			consider(a)
+		}
+	}
+	for _, id := range sortedSet(agents) {
+		if a, known := v.agents.Get(id); known {
+			consider(a)
+		}
+	}
+
+	for _, c.guaranteeing = range []bool{true, false} {
+		c.runStage(sites, random)
+	}
+	for _, s := range closing {
+		c.askToLeave(s)
+	}
+	plan.grants = c.grants
+	return plan
+}
+
+// A cycle is the planner's working state. The view itself never changes.
+type cycle struct {
+	*seating
+	minimums []*minimum // the distinct ones of all candidates
+
+	guaranteeing bool                 // the first stage, which serves guarantees
+	required     resources.Quantities // the headroom that unmet guarantees need
+	free         resources.Quantities // the headroom there is
+	grants       []grant
+
+	// These concern the agent at hand.
+	filters []*filter
+	raises  []raise
+}
+
+// A site is an agent in the course of a cycle.
+type site struct {
+	*agent
+	available resources.Bag
+	grants    []int // its places in cycle.grants
+}
+
+// A proposal is an offer that a class could be made. It is empty if there is none.
+type proposal struct {
+	offer resources.Bag
+	core  resources.Bag // the part that serves a guarantee
+}
+
+// A raise is a grant's effect on the fair order. It waits until the agent is
+// done, because an order is not revised while it is being walked.
+type raise struct {
+	candidate          *seat
+	forMember, forRole resources.Quantities
+}
+
+func newCycle(v *View) *cycle {
+	c := &cycle{seating: newSeating(v)}
+	configured, _ := newMinimum(v.Policy.Minimum.Value) // Configure checked it.
+	minimums := map[string]*minimum{}
+	v.members.Scan(func(entry keyed[*member]) bool {
+		if m := entry.value; m.terms != nil {
+			least := cmp.Or(m.terms.minimum, configured)
+			minimums[least.key] = least
+			c.seatCandidate(m, least)
+		}
+		return true
+	})
+	c.minimums = slices.Collect(maps.Values(minimums))
+
+	var quotas []*budget
+	for r := range from(v.roles, "") {
+		if r.Quota != nil {
+			quotas = append(quotas, &budget{role: r.Name, guarantees: r.guarantees, limits: r.limits, consumed: r.consumed()})
+		}
+	}
+	budgets := nest(quotas)
+	for name, b := range c.benches {
+		if b.budget = budgets[name]; v.Policy.NestedQuota {
+			b.budget = budgets.nearest(name)
+		}
+	}
+	for _, b := range quotas {
+		if b.parent == nil {
+			c.required = c.required.Add(b.need)
+		}
+	}
+	c.free = v.total.Sub(v.held.all()).Sub(v.reserved.Sub(v.held.reserved)).Sub(v.unusable)
+	return c
+}
+
+// worthOffering reports whether all that is available would do for anyone.
+func (c *cycle) worthOffering(available resources.Bag) bool {
+	return slices.ContainsFunc(c.minimums, func(m *minimum) bool { return m.metBy(available) })
+}
+
+func (c *cycle) runStage(sites []*site, random *rand.Rand) {
+	for _, b := range c.benches {
+		if !c.guaranteeing || !b.budget.satisfied() {
+			b.seat.list()
+		}
+	}
+	if random != nil && c.root.children.Len() > 0 {
+		random.Shuffle(len(sites), func(i, j int) { sites[i], sites[j] = sites[j], sites[i] })
+	}
+	for _, s := range sites {
+		if c.root.children.Len() == 0 {
+			return
+		}
+		if c.worthOffering(s.available) {
+			c.visit(s)
+		}
+	}
+}
+
+// visit offers what is on one agent to the roles in order, and then revises the order.
+func (c *cycle) visit(s *site) {
+	c.filters = c.view.filters.on(c.filters[:0], s.ID)
+	var satisfied []*bench
+	c.root.walk(func(b *bench) bool {
+		if c.guaranteeing && b.budget.satisfied() {
+			satisfied = append(satisfied, b)
+			return true
+		}
+		return c.serve(s, b)
+	})
+	for _, b := range satisfied {
+		b.seat.unlist()
+	}
+	for _, r := range c.raises {
+		r.candidate.raise(c.base, r.forMember)
+		for above := r.candidate.parent; above != c.root; above = above.parent {
+			above.raise(c.base, r.forRole)
+		}
+	}
+	c.raises = c.raises[:0]
+}
+
+// serve offers an agent to one role's candidates in order, and reports whether anything is left for others.
+func (c *cycle) serve(s *site, b *bench) (more bool) {
+	if !c.propose(s, b) {
+		return true
+	}
+	more = true
+	b.seat.children.Scan(func(candidate *seat) bool {
+		p := candidate.class.offer
+		if p.offer.Empty() || c.filtered(pair{candidate.name, b.role}, p.offer) || !candidate.terms.constraints.takes(s.agent) {
+			return true
+		}
+		c.grant(s, b, candidate, p)
+		more = c.worthOffering(s.available)
+		return more && c.propose(s, b)
+	})
+	return more
+}
+
+// propose works out the offer for each class of a role, and reports whether there is any.
+func (c *cycle) propose(s *site, b *bench) (found bool) {
+	for _, class := range b.classes {
+		class.offer = c.attempt(s, b, class)
+		found = found || !class.offer.offer.Empty()
+	}
+	return found
+}
+
+func (c *cycle) attempt(s *site, b *bench, class *class) (p proposal) {
+	policy := &c.view.Policy
+	if !class.gpus && policy.FilterGPUs && s.Total.Any(isGPUs) || !class.remote && s.Region != "" && s.Region != policy.Region {
+		return proposal{}
+	}
+	p.offer = s.available.Filter(func(k *resources.Kind) bool {
+		return k.OpenTo(b.role) && (class.shared || !k.Shared) && (class.revocable || !k.Revocable)
+	})
+	if b.budget != nil || !c.required.Empty() {
+		pool := p.offer.Filter(isPlain)
+		if c.guaranteeing {
+			if p.core = pool.Cut(b.budget.unmet(c.free)); p.core.Empty() {
+				return proposal{}
+			}
+		}
+		beyond := pool.Sub(p.core)
+		extra := beyond.Limit(b.budget.room().Sub(p.core.Quantities()))
+		if !c.required.Empty() {
+			extra = extra.Cut(c.free.Sub(c.required))
+		}
+		p.offer = p.offer.Sub(beyond.Sub(extra))
+	}
+	if !class.minimum.metBy(p.offer) {
+		return proposal{}
+	}
+	return p
+}
+
+func isGPUs(k *resources.Kind) bool { return k.Name == "gpus" && k.Type == resources.TypeScalar }
+
+func (c *cycle) filtered(key pair, offer resources.Bag) bool {
+	i, _ := slices.BinarySearchFunc(c.filters, key, func(f *filter, key pair) int { return f.member().compare(key) })
+	for ; i < len(c.filters) && c.filters[i].member() == key; i++ {
+		if c.filters[i].Resources.Contains(offer) {
+			return true
+		}
+	}
+	return false
+}
+
+func (c *cycle) grant(s *site, b *bench, candidate *seat, p proposal) {
+	exclusive := p.offer.Filter(isExclusive)
+	gain := exclusive.Quantities()
+	r := raise{candidate, gain, gain}
+	if shared := p.offer.Filter(isShared); !shared.Empty() {
+		r.forMember = gain.Add(c.unheld(s, shared, func(key pair) bool { return key == pair{candidate.name, b.role} }))
+		r.forRole = gain.Add(c.unheld(s, shared, func(key pair) bool { return key.minor == b.role }))
+	}
+	c.raises = append(c.raises, r)
+	s.available = s.available.Sub(exclusive)
+
+	// Once nothing is required, nothing reads the headroom again.
+	if b.budget != nil || !c.required.Empty() {
+		plain := p.offer.Filter(isPlain).Quantities()
+		b.budget.consume(plain)
+		c.required, c.free = c.required.Sub(p.core.Quantities()), c.free.Sub(plain)
+	}
+
+	for _, i := range s.grants {
+		if g := &c.grants[i]; g.Framework == candidate.name && g.Role == b.role {
+			g.Resources, g.Count = g.Resources.Add(p.offer), g.Count+1
+			return
+		}
+	}
+	s.grants = append(s.grants, len(c.grants))
+	c.grants = append(c.grants, grant{Framework: candidate.name, Agent: s.ID, Role: b.role, Resources: p.offer, Count: 1})
+}
+
+// unheld sizes the shared volumes that the matching members do not hold on the agent yet.
+func (c *cycle) unheld(s *site, shared resources.Bag, match func(pair) bool) resources.Quantities {
+	for _, h := range s.Holdings {
+		if match(h.member()) {
+			shared = shared.Sub(h.Resources)
+		}
+	}
+	for _, i := range s.grants {
+		if g := c.grants[i]; match(pair{g.Framework, g.Role}) {
+			shared = shared.Sub(g.Resources)
+		}
+	}
+	return shared.Quantities()
+}
+
+// askToLeave plans the inverse offers for an agent that has a window.
+func (c *cycle) askToLeave(s *site) {
+	var holders []string
+	for _, h := range s.Holdings {
+		holders = append(holders, h.Framework)
+	}
+	for _, i := range s.grants {
+		holders = append(holders, c.grants[i].Framework)
+	}
+	for _, framework := range sortedSet(holders) {
+		if c.view.wantsInverse(s.agent, framework) {
+			c.grants = append(c.grants, grant{Framework: framework, Agent: s.ID, Role: inverseRole})
+		}
+	}
+}

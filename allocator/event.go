@@ -1,0 +1,95 @@
+package allocator
+
+import (
+	"slices"
+
+	"github.com/allot/allot/allocator/resources"
+)
+
+// EventType says what happened. Later versions add types, so ignore any that you do not know.
+type EventType string
+
+// The types of event, with the fields that each sets.
+const (
+	EventOffer            EventType = "offer"             // ID, Framework, Agent, Role, Resources, Sequence
+	EventRescind          EventType = "rescind"           // ID, Framework, Agent, Role
+	EventInverseOffer     EventType = "inverse_offer"     // Framework, Agent, Unavailability
+	EventAgentRemoved     EventType = "agent_removed"     // Agent, Gone
+	EventFrameworkRemoved EventType = "framework_removed" // Framework
+	EventFenced           EventType = "fenced"            // Epoch
+)
+
+// An Event is something for a master to act on.
+type Event struct {
+	Type      EventType     `json:"type"`
+	ID        string        `json:"id,omitzero"`
+	Framework string        `json:"framework,omitzero"`
+	Agent     string        `json:"agent,omitzero"`
+	Role      string        `json:"role,omitzero"`
+	Resources resources.Bag `json:"resources,omitzero"`
+	// Sequence is the number of the master's last batch that was applied before
+	// the offer was made. An offer with a lower one crossed the later batches.
+	Sequence       uint64  `json:"sequence,omitzero"`
+	Unavailability *Window `json:"unavailability,omitzero"`
+	Gone           bool    `json:"gone,omitzero"`
+	// Epoch is the new master's. All masters before it are fenced.
+	Epoch uint64 `json:"epoch,omitzero"`
+}
+
+// Effects are what changes to a [State] ask of the world around it.
+type Effects struct {
+	Events []Event
+	// Ended are the IDs of offers that are no longer outstanding, for whatever reason.
+	Ended []string
+	// Cycle asks for a prompt cycle over all agents, and Agents for one over some.
+	Cycle  bool
+	Agents []string
+}
+
+// Drain returns the effects that have gathered since it was last called.
+func (s *State) Drain() (effects Effects) {
+	effects, s.effects = s.effects, Effects{}
+	return effects
+}
+
+func (s *State) emit(event Event) { s.effects.Events = append(s.effects.Events, event) }
+
+func (v *View) offerEvent(h *holding) Event {
+	return Event{
+		Type: EventOffer, ID: v.offerID(h.Offer), Framework: h.Framework, Agent: h.Agent, Role: h.Role,
+		Resources: h.Resources, Sequence: h.Sequence,
+	}
+}
+
+// Since serves a reader who missed the events after an index. It returns those
+// of them that still stand, and the IDs of the older offers that do.
+func (v *View) Since(index uint64) (events []Event, older []string) {
+	v.removed.Reverse(func(_ uint64, a *agent) bool {
+		if a.Removal.Index > index {
+			events = append(events, a.removedEvent())
+		}
+		return a.Removal.Index > index
+	})
+	v.departed.Reverse(func(_ uint64, d departure) bool {
+		if _, back := v.frameworks.Get(d.Framework); d.Index > index && !back {
+			events = append(events, Event{Type: EventFrameworkRemoved, Framework: d.Framework})
+		}
+		return d.Index > index
+	})
+	slices.Reverse(events)
+	for h := range from(v.offers, 0) {
+		if h.Index > index {
+			events = append(events, v.offerEvent(h))
+		} else {
+			older = append(older, v.offerID(h.Offer))
+		}
+	}
+	for a := range from(v.agents, "") {
+		for _, inverse := range a.Inverse {
+			if inverse.Outstanding && inverse.Index > index {
+				events = append(events, a.inverseEvent(inverse.Framework))
+			}
+		}
+	}
+	return events, older
+}

@@ -1,0 +1,270 @@
+package allocator
+
+import (
+	"fmt"
+	"slices"
+)
+
+func init() {
+	register[AddFramework]()
+	register[UpdateFramework]()
+	register[ActivateFramework]()
+	register[DeactivateFramework]()
+	register[Suppress]()
+	register[Revive]()
+}
+
+// framework is an immutable record. What it holds is on the agents' records.
+type framework struct {
+	Spec   canonical[UpdateFramework] `msgpack:"spec"` // with Roles and Suppressed sorted
+	State  Status                     `msgpack:"state"`
+	Active bool                       `msgpack:"active"`
+	// Changed is the serial of its latest addition or update. Older plans do not apply.
+	Changed uint64 `msgpack:"changed"`
+
+	terms map[string]*terms // by role
+}
+
+// unknownFramework stands for one that only an agent has spoken of.
+func unknownFramework(id string) *framework {
+	return &framework{Spec: canonical[UpdateFramework]{UpdateFramework{Framework: id}}, State: Recovering}
+}
+
+func (f *framework) id() string                  { return f.Spec.Value.Framework }
+func (f *framework) roles() []string             { return f.Spec.Value.Roles }
+func (f *framework) subscribes(role string) bool { return has(f.roles(), role) }
+func (f *framework) suppresses(role string) bool { return has(f.Spec.Value.Suppressed, role) }
+
+// listening reports whether offers and inverse offers can reach it.
+func (f *framework) listening() bool { return f.Active && f.State == Registered }
+
+func has(sorted []string, name string) bool {
+	_, found := slices.BinarySearch(sorted, name)
+	return found
+}
+
+// sortedSet returns a sorted copy without repeats.
+func sortedSet(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }
+
+// framework returns a copy of a record, to read or to change and put.
+func (v *View) framework(id string) (*framework, error) {
+	f, known := v.frameworks.Get(id)
+	if !known {
+		return nil, CodeNotFound.Errorf("framework: %q is not known", id)
+	}
+	return new(*f), nil
+}
+
+// putFramework stores a record and brings its memberships in line. It joins new
+// roles before it leaves old ones, so that a common ancestor keeps its grant count.
+func (s *State) putFramework(f *framework) {
+	was, known := s.view.frameworks.Set(f.id(), f)
+	for _, role := range f.roles() {
+		m := s.editMember(pair{f.id(), role})
+		m.subscribed, m.terms = true, nil
+		if f.listening() && !f.suppresses(role) {
+			m.terms = f.terms[role]
+		}
+	}
+	if !known {
+		return
+	}
+	for _, role := range was.roles() {
+		if !f.subscribes(role) {
+			m := s.editMember(pair{f.id(), role})
+			m.subscribed, m.terms = false, nil
+			s.tidyMember(m)
+		}
+	}
+}
+
+// respecify gives a copy of a record the fields of a checked command.
+func (s *State) respecify(f *framework, spec UpdateFramework) error {
+	spec.Roles, spec.Suppressed = sortedSet(spec.Roles), sortedSet(spec.Suppressed)
+	terms, err := spec.terms(s.view.Serial + 1)
+	if err != nil {
+		return err
+	}
+	f.Spec.Value, f.terms, f.Changed = spec, terms, s.nextSerial()
+	s.putFramework(f)
+	return nil
+}
+
+// AddFramework registers a framework that is new or recovering. See [UpdateFramework] for its fields.
+type AddFramework struct {
+	Framework      string                          `json:"framework"`
+	Roles          []string                        `json:"roles"`
+	Capabilities   []Capability                    `json:"capabilities,omitzero"`
+	Suppressed     []string                        `json:"suppressed,omitzero"`
+	MinAllocatable map[string][]map[string]float64 `json:"min_allocatable,omitzero"`
+	Constraints    Constraints                     `json:"constraints,omitzero"`
+	// Active defaults to true.
+	Active *bool `json:"active,omitzero"`
+	// Used is checked and then ignored: only what agents report counts.
+	Used []Holding `json:"used,omitzero"`
+}
+
+// Op returns "add_framework".
+func (AddFramework) Op() string { return "add_framework" }
+
+func (c AddFramework) spec() UpdateFramework {
+	return UpdateFramework{c.Framework, c.Roles, c.Capabilities, c.Suppressed, c.MinAllocatable, c.Constraints}
+}
+
+func (c AddFramework) check() error {
+	return first(c.spec().check(), checkUsed(c.Used, c.Framework, ""))
+}
+
+func (c AddFramework) apply(s *State) error {
+	if was, known := s.view.frameworks.Get(c.Framework); known && was.State == Registered {
+		return CodeExists.Errorf("framework: %q is registered already", c.Framework)
+	}
+	f := &framework{State: Registered, Active: c.Active == nil || *c.Active}
+	if err := s.respecify(f, c.spec()); err != nil {
+		return err
+	}
+	s.view.filters.dropFramework(c.Framework)
+	s.effects.Cycle = s.effects.Cycle || f.Active
+	return nil
+}
+
+// UpdateFramework replaces every field. It drops the framework's inverse
+// filters, and the offer filters of roles that it leaves or stops suppressing.
+type UpdateFramework struct {
+	Framework    string       `json:"framework"`
+	Roles        []string     `json:"roles"`
+	Capabilities []Capability `json:"capabilities,omitzero"`
+	// Suppressed are the roles that want no offers for now.
+	Suppressed []string `json:"suppressed,omitzero"`
+	// MinAllocatable stands in for [Configure.MinAllocatable], role by role.
+	MinAllocatable map[string][]map[string]float64 `json:"min_allocatable,omitzero"`
+	Constraints    Constraints                     `json:"constraints,omitzero"`
+}
+
+// Op returns "update_framework".
+func (UpdateFramework) Op() string { return "update_framework" }
+
+func (c UpdateFramework) check() error {
+	_, err := c.terms(0)
+	return first(checkID("framework", c.Framework), err)
+}
+
+func (c UpdateFramework) apply(s *State) error {
+	f, err := s.view.framework(c.Framework)
+	if err != nil {
+		return err
+	}
+	was := *f
+	if err := s.respecify(f, c); err != nil {
+		return err
+	}
+	for _, role := range was.roles() {
+		if !f.subscribes(role) || was.suppresses(role) && !f.suppresses(role) {
+			s.view.filters.dropMember(f.id(), role)
+		}
+	}
+	s.view.filters.dropMember(f.id(), inverseRole)
+	return nil
+}
+
+// ActivateFramework restarts offers to a framework. Suppressed roles stay suppressed.
+type ActivateFramework struct {
+	Framework string `json:"framework"`
+}
+
+// Op returns "activate_framework".
+func (ActivateFramework) Op() string             { return "activate_framework" }
+func (c ActivateFramework) check() error         { return checkID("framework", c.Framework) }
+func (c ActivateFramework) apply(s *State) error { return s.activateFramework(c.Framework, true) }
+
+// DeactivateFramework stops offers to a framework and drops its filters. What it holds stays.
+type DeactivateFramework struct {
+	Framework string `json:"framework"`
+}
+
+// Op returns "deactivate_framework".
+func (DeactivateFramework) Op() string             { return "deactivate_framework" }
+func (c DeactivateFramework) check() error         { return checkID("framework", c.Framework) }
+func (c DeactivateFramework) apply(s *State) error { return s.activateFramework(c.Framework, false) }
+
+func (s *State) activateFramework(id string, active bool) error {
+	f, err := s.view.framework(id)
+	if err != nil {
+		return err
+	}
+	f.Active = active
+	s.putFramework(f)
+	if active {
+		s.effects.Cycle = true
+	} else {
+		s.view.filters.dropFramework(id)
+	}
+	return nil
+}
+
+// Suppress stops offers to some of a framework's roles, or to all if none is given.
+type Suppress struct {
+	Framework string   `json:"framework"`
+	Roles     []string `json:"roles,omitzero"`
+}
+
+// Op returns "suppress".
+func (Suppress) Op() string     { return "suppress" }
+func (c Suppress) check() error { return checkID("framework", c.Framework) }
+
+func (c Suppress) apply(s *State) error {
+	f, roles, err := s.view.chooseRoles(c.Framework, c.Roles)
+	if err != nil {
+		return err
+	}
+	f.Spec.Value.Suppressed = sortedSet(slices.Concat(f.Spec.Value.Suppressed, roles))
+	s.putFramework(f)
+	return nil
+}
+
+// Revive ends the suppression and drops the offer filters of some of a
+// framework's roles, or of all if none is given. It drops its inverse filters too.
+type Revive struct {
+	Framework string   `json:"framework"`
+	Roles     []string `json:"roles,omitzero"`
+}
+
+// Op returns "revive".
+func (Revive) Op() string     { return "revive" }
+func (c Revive) check() error { return checkID("framework", c.Framework) }
+
+func (c Revive) apply(s *State) error {
+	f, roles, err := s.view.chooseRoles(c.Framework, c.Roles)
+	if err != nil {
+		return err
+	}
+	f.Spec.Value.Suppressed = slices.DeleteFunc(slices.Clone(f.Spec.Value.Suppressed), func(role string) bool { return has(roles, role) })
+	s.putFramework(f)
+	for _, role := range roles {
+		s.view.filters.dropMember(f.id(), role)
+	}
+	s.view.filters.dropMember(f.id(), inverseRole)
+	s.effects.Cycle = true
+	return nil
+}
+
+// chooseRoles returns a framework and, in order, the roles that a command means.
+func (v *View) chooseRoles(id string, roles []string) (*framework, []string, error) {
+	f, err := v.framework(id)
+	if err != nil {
+		return nil, nil, err
+	}
+	if len(roles) == 0 {
+		return f, f.roles(), nil
+	}
+	return f, sortedSet(roles), checkSubscribed("roles", f.roles(), roles)
+}
+
+func checkSubscribed(field string, subscribed, roles []string) error {
+	for _, role := range roles {
+		if !has(subscribed, role) {
+			return invalid(field, fmt.Errorf("the framework does not subscribe to role %.255q", role))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,221 @@
+package allocator
+
+import (
+	"maps"
+	"math"
+	"slices"
+	"time"
+)
+
+func init() {
+	register[Configure]()
+	register[SetAllowlist]()
+	register[SetWeights]()
+	register[Pause]()
+	register[Resume]()
+}
+
+// policy is the settings that hold for the whole cluster.
+type policy struct {
+	Minimum      canonical[[]map[string]float64] `msgpack:"minimum"`
+	Excludes     []string                        `msgpack:"excludes"` // sorted
+	FilterGPUs   bool                            `msgpack:"filter_gpus"`
+	Region       string                          `msgpack:"region"`
+	Interval     time.Duration                   `msgpack:"interval"`
+	NestedQuota  bool                            `msgpack:"nested_quota"`
+	OfferTimeout time.Duration                   `msgpack:"offer_timeout"`
+	Allowlist    []string                        `msgpack:"allowlist"` // sorted; nil allows all
+	Paused       bool                            `msgpack:"paused"`
+	// Changed is the serial of the latest change to the policy, a quota or a
+	// weight. Older plans do not apply.
+	Changed uint64 `msgpack:"changed"`
+}
+
+func defaultPolicy() policy {
+	return policy{
+		Minimum:     canonical[[]map[string]float64]{[]map[string]float64{{"cpus": 0.01}, {"mem": 32}}},
+		FilterGPUs:  true,
+		Interval:    time.Second,
+		NestedQuota: true,
+	}
+}
+
+// editPolicy must not be called before a command's last chance to fail.
+func (s *State) editPolicy() *policy {
+	s.view.Policy.Changed = s.nextSerial()
+	return &s.view.Policy
+}
+
+// offerable reports whether a cycle may offer what is on an agent.
+func (p *policy) offerable(a *agent) bool {
+	return a.State == Registered && a.Active && (p.Allowlist == nil || has(p.Allowlist, a.Hostname))
+}
+
+// Interval returns the time between cycles.
+func (s *State) Interval() time.Duration { return s.view.Policy.Interval }
+
+// Configure changes the settings that are not nil, and keeps the rest.
+type Configure struct {
+	// MinAllocatable lists quantities of which an offer must meet at least one.
+	// An empty list allows any offer. The default is 0.01 cpus, or 32 mem.
+	MinAllocatable []map[string]float64 `json:"min_allocatable,omitzero"`
+	// FairnessExcludes are names left out of shares, but not out of quota.
+	FairnessExcludes []string `json:"fairness_excludes,omitzero"`
+	// FilterGPUResources, the default, keeps agents with GPUs for frameworks with [GPUResources].
+	FilterGPUResources *bool `json:"filter_gpu_resources,omitzero"`
+	// Region is the home region. Agents in others are for frameworks with [RegionAware].
+	Region *string `json:"region,omitzero"`
+	// AllocationIntervalSeconds is the time between cycles and the shortest life
+	// of an offer filter. The default is 1.
+	AllocationIntervalSeconds *float64 `json:"allocation_interval_seconds,omitzero"`
+	// NestedQuota, the default, makes a quota cover its role's subtree, and lets
+	// any role have one. False is Mesos's quota to the letter.
+	NestedQuota *bool `json:"nested_quota,omitzero"`
+	// OfferTimeoutSeconds is when an unanswered offer is rescinded. Zero, the default, is never.
+	OfferTimeoutSeconds *float64 `json:"offer_timeout_seconds,omitzero"`
+}
+
+// Op returns "configure".
+func (Configure) Op() string { return "configure" }
+
+func (c Configure) check() error {
+	_, err := newMinimum(c.MinAllocatable)
+	return first(
+		invalid("min_allocatable", err),
+		checkBetween("allocation_interval_seconds", c.AllocationIntervalSeconds, 0.001, year.Seconds()),
+		checkBetween("offer_timeout_seconds", c.OfferTimeoutSeconds, 0, year.Seconds()),
+	)
+}
+
+func checkBetween(field string, v *float64, least, most float64) error {
+	if v == nil || *v >= least && *v <= most {
+		return nil
+	}
+	return CodeInvalid.Errorf("%s: %v is not between %v and %.0f", field, *v, least, most)
+}
+
+func (c Configure) apply(s *State) error {
+	if c.NestedQuota != nil && !*c.NestedQuota {
+		for r := range from(s.view.roles, "") {
+			if r.Quota != nil && parent(r.Name) != "" {
+				return CodeInvalid.Errorf("nested_quota: remove the quota of the nested role %q first", r.Name)
+			}
+		}
+	}
+	p := s.editPolicy()
+	if c.MinAllocatable != nil {
+		p.Minimum.Value = c.MinAllocatable
+	}
+	if c.FairnessExcludes != nil {
+		p.Excludes = sortedSet(c.FairnessExcludes)
+	}
+	update(&p.FilterGPUs, c.FilterGPUResources)
+	update(&p.Region, c.Region)
+	update(&p.NestedQuota, c.NestedQuota)
+	updateDuration(&p.Interval, c.AllocationIntervalSeconds)
+	updateDuration(&p.OfferTimeout, c.OfferTimeoutSeconds)
+	return nil
+}
+
+func update[T bool | string | float64](setting, given *T) {
+	if given != nil {
+		*setting = *given
+	}
+}
+
+func updateDuration(setting *time.Duration, seconds *float64) {
+	if seconds != nil {
+		*setting = duration(*seconds)
+	}
+}
+
+// Settings returns the settings in force, with every field set.
+func (v *View) Settings() Configure {
+	p := v.Policy
+	return Configure{
+		MinAllocatable:            p.Minimum.Value,
+		FairnessExcludes:          append([]string{}, p.Excludes...),
+		FilterGPUResources:        &p.FilterGPUs,
+		Region:                    &p.Region,
+		AllocationIntervalSeconds: new(p.Interval.Seconds()),
+		NestedQuota:               &p.NestedQuota,
+		OfferTimeoutSeconds:       new(p.OfferTimeout.Seconds()),
+	}
+}
+
+// Allowlist returns the hostnames whose agents may be offered, or nil if all may.
+func (v *View) Allowlist() []string { return v.Policy.Allowlist }
+
+// Paused reports whether cycles are stopped.
+func (v *View) Paused() bool { return v.Policy.Paused }
+
+// SetAllowlist limits offers to agents with these hostnames. Nil allows every
+// agent, and an empty list none.
+type SetAllowlist struct {
+	Hostnames []string `json:"hostnames"`
+}
+
+// Op returns "set_allowlist".
+func (SetAllowlist) Op() string   { return "set_allowlist" }
+func (SetAllowlist) check() error { return nil }
+
+func (c SetAllowlist) apply(s *State) error {
+	p := s.editPolicy()
+	p.Allowlist = slices.Clone(c.Hostnames)
+	slices.Sort(p.Allowlist)
+	return nil
+}
+
+// SetWeights sets the weights of the roles named. A role has weight 1 until then.
+type SetWeights struct {
+	Weights map[string]float64 `json:"weights"`
+}
+
+// Op returns "set_weights".
+func (SetWeights) Op() string { return "set_weights" }
+
+func (c SetWeights) check() error {
+	for _, role := range slices.Sorted(maps.Keys(c.Weights)) {
+		if err := checkRole("weights", role); err != nil {
+			return err
+		}
+		if weight := c.Weights[role]; !(weight > 0) || math.IsInf(weight, 1) {
+			return CodeInvalid.Errorf("weights: the weight of %q is %v, and must be a number above 0", role, weight)
+		}
+	}
+	return nil
+}
+
+func (c SetWeights) apply(s *State) error {
+	s.editPolicy()
+	for name, weight := range c.Weights {
+		r := s.editRole(name)
+		r.Weight = weight
+		s.tidyRole(r)
+	}
+	return nil
+}
+
+// Pause stops cycles. Commands still apply, and filters still expire.
+type Pause struct{}
+
+// Op returns "pause".
+func (Pause) Op() string   { return "pause" }
+func (Pause) check() error { return nil }
+
+func (Pause) apply(s *State) error {
+	s.view.Policy.Paused = true
+	return nil
+}
+
+// Resume restarts cycles, however many times they were paused.
+type Resume struct{}
+
+// Op returns "resume".
+func (Resume) Op() string   { return "resume" }
+func (Resume) check() error { return nil }
+
+func (Resume) apply(s *State) error {
+	s.view.Policy.Paused = false
+	return nil
+}

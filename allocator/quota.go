@@ -1,0 +1,118 @@
+package allocator
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/allot/allot/allocator/resources"
+)
+
+func init() { register[SetQuota]() }
+
+// SetQuota replaces a role's guarantees and limits. Without either, it removes
+// the quota. Nothing that is already held is taken back.
+type SetQuota struct {
+	Role string `json:"role"`
+	// Guarantees are held back for the role until it has them. Zero is no guarantee.
+	Guarantees map[string]float64 `json:"guarantees,omitzero"`
+	// Limits end offers of unreserved resources. Zero forbids the resource.
+	Limits map[string]float64 `json:"limits,omitzero"`
+}
+
+// Op returns "set_quota".
+func (SetQuota) Op() string { return "set_quota" }
+
+func (c SetQuota) check() error {
+	return first(checkRole("role", c.Role), checkQuota("guarantees", c.Guarantees), checkQuota("limits", c.Limits), new(role).setQuota(c))
+}
+
+func checkQuota(field string, numbers map[string]float64) error {
+	for _, name := range slices.Sorted(maps.Keys(numbers)) {
+		most := 1e12
+		if name == "mem" || name == "disk" {
+			most = 1 << 40
+		}
+		if numbers[name] > most {
+			return CodeInvalid.Errorf("%s: %q: %v is above the most allowed, %.0f", field, name, numbers[name], most)
+		}
+	}
+	return nil
+}
+
+func (r *role) setQuota(c SetQuota) error {
+	guarantees, guaranteesErr := resources.NewQuantities(c.Guarantees)
+	limits, limitsErr := resources.NewLimits(c.Limits)
+	if err := first(invalid("guarantees", guaranteesErr), invalid("limits", limitsErr)); err != nil {
+		return err
+	}
+	for name, limit := range limits.All() {
+		if guarantee := guarantees.Get(name); guarantee > limit {
+			return CodeInvalid.Errorf("guarantees: %v of %q is above its limit, %v", guarantee, name, limit)
+		}
+	}
+	r.Quota, r.guarantees, r.limits = &canonical[SetQuota]{c}, guarantees, limits
+	if guarantees.Empty() && limits.Empty() {
+		r.Quota = nil
+	}
+	return nil
+}
+
+func (c SetQuota) apply(s *State) error {
+	if parent(c.Role) != "" && !s.view.Policy.NestedQuota {
+		return CodeInvalid.Errorf("role: %q is not top-level, and nested_quota is false", c.Role)
+	}
+	proposed := &role{Name: c.Role}
+	if err := first(proposed.setQuota(c), s.view.checkNesting(proposed)); err != nil {
+		return err
+	}
+	s.editPolicy()
+	r := s.editRole(c.Role)
+	r.Quota, r.guarantees, r.limits = proposed.Quota, proposed.guarantees, proposed.limits
+	s.tidyRole(r)
+	return nil
+}
+
+// checkNesting refuses a quota after which the guarantees under some role would add up to more than its own.
+func (v *View) checkNesting(proposed *role) error {
+	top, _, _ := strings.Cut(proposed.Name, "/")
+	var family []*budget
+	include := func(r *role) { family = append(family, &budget{role: r.Name, guarantees: r.guarantees}) }
+	include(proposed)
+	if r, known := v.roles.Get(top); known && top != proposed.Name {
+		include(r)
+	}
+	for r := range from(v.roles, top+"/") {
+		if !resources.InSubtree(r.Name, top) {
+			break
+		}
+		if r.Quota != nil && r.Name != proposed.Name {
+			include(r)
+		}
+	}
+	slices.SortFunc(family, func(a, b *budget) int { return strings.Compare(a.role, b.role) })
+	nest(family)
+	for _, b := range family {
+		for name, own := range b.guarantees.All() {
+			if under := b.needBelow.Get(name); under > own {
+				return CodeInvalid.Errorf("guarantees: the roles under %q would be guaranteed %v of %q, more than its own %v", b.role, under, name, own)
+			}
+		}
+	}
+	return nil
+}
+
+// withinLimits reports whether a role may be granted more plain resources.
+func (v *View) withinLimits(name string, more resources.Quantities) bool {
+	for ancestor := range lineage(name) {
+		r, _ := v.roles.Get(ancestor)
+		switch {
+		case !v.Policy.NestedQuota:
+			// Mesos's cycle does not see what it grants to descendants, so neither may this check.
+			return r.limits.Empty() || r.limits.Sub(r.reserved).Sub(r.own.plain).Allow(more)
+		case !r.limits.Empty() && !r.limits.Sub(r.consumed()).Allow(more):
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,115 @@
+package allocator
+
+import "time"
+
+func init() {
+	register[RemoveAgent]()
+	register[RemoveFramework]()
+}
+
+// What is removed is remembered within these bounds.
+const (
+	removedAgentAge      = 14 * 24 * time.Hour
+	maxRemovedAgents     = 102_400
+	maxRemovedFrameworks = 10_000
+)
+
+// removal is when an agent became unreachable or gone.
+type removal struct {
+	At    time.Duration `msgpack:"at"`
+	Index uint64        `msgpack:"index"`
+}
+
+// departure is the removal of a framework, kept for readers who missed its event.
+type departure struct {
+	Serial    uint64 `msgpack:"serial"`
+	Framework string `msgpack:"framework"`
+	Index     uint64 `msgpack:"index"`
+}
+
+// RemoveAgent takes an agent, and all that is held on it, out of the cluster.
+// It succeeds whatever the agent's state, and the master owes no further call.
+type RemoveAgent struct {
+	Agent string `json:"agent"`
+	// Gone bars the agent from returning. Otherwise it is only unreachable.
+	Gone bool `json:"gone,omitzero"`
+}
+
+// Op returns "remove_agent".
+func (RemoveAgent) Op() string     { return "remove_agent" }
+func (c RemoveAgent) check() error { return checkID("agent", c.Agent) }
+
+func (c RemoveAgent) apply(s *State) error {
+	switch d := s.editAny(c.Agent); {
+	case c.Gone && d.State != Gone:
+		s.removeAgent(d, Gone)
+	case d.State == Registered || d.State == Recovering:
+		s.removeAgent(d, Unreachable)
+	}
+	return nil
+}
+
+func (s *State) removeAgent(d *draft, state Status) {
+	d.State, d.Active, d.Inverse = state, false, nil
+	d.Changed, d.Removal = s.nextSerial(), &removal{At: s.view.Now, Index: s.view.Index}
+	d.drop(func(*holding) bool { return true })
+	s.settle(d)
+	s.view.filters.dropAgent(d.ID, anyFilter)
+	s.emit(d.removedEvent())
+	s.forgetAgents()
+}
+
+func (a *agent) removedEvent() Event {
+	return Event{Type: EventAgentRemoved, Agent: a.ID, Gone: a.State == Gone}
+}
+
+func (v *View) forgetDeadline() time.Duration {
+	if _, oldest, found := v.removed.Min(); found {
+		return oldest.Removal.At + removedAgentAge
+	}
+	return never
+}
+
+func (s *State) forgetAgents() {
+	for v := &s.view; v.removed.Len() > maxRemovedAgents || v.forgetDeadline() <= v.Now; {
+		_, oldest, _ := v.removed.PopMin()
+		v.agents.Delete(oldest.ID)
+	}
+}
+
+// RemoveFramework frees all that a framework holds. The master owes no further call.
+type RemoveFramework struct {
+	Framework string `json:"framework"`
+}
+
+// Op returns "remove_framework".
+func (RemoveFramework) Op() string     { return "remove_framework" }
+func (c RemoveFramework) check() error { return checkID("framework", c.Framework) }
+
+func (c RemoveFramework) apply(s *State) error {
+	if _, err := s.view.framework(c.Framework); err != nil {
+		return err
+	}
+	s.removeFramework(c.Framework)
+	return nil
+}
+
+func (s *State) removeFramework(id string) {
+	v := &s.view
+	for _, host := range minors(v.presence, id) {
+		d := s.editKnown(host)
+		d.drop(func(h *holding) bool { return h.Framework == id })
+		d.dropInverse(func(inverse inverseOffer) bool { return inverse.Framework == id })
+		s.settle(d)
+	}
+	s.putFramework(unknownFramework(id)) // It leaves its roles.
+	v.frameworks.Delete(id)
+	v.filters.dropFramework(id)
+
+	serial := s.nextSerial()
+	v.departed.Set(serial, departure{serial, id, v.Index})
+	if v.departed.Len() > maxRemovedFrameworks {
+		v.departed.PopMin()
+	}
+	s.emit(Event{Type: EventFrameworkRemoved, Framework: id})
+}

@@ -1,0 +1,140 @@
+package resources
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+)
+
+// A Range is the integers from Begin to End, both included.
+type Range struct {
+	Begin uint64 `json:"begin"`
+	End   uint64 `json:"end"`
+}
+
+// members is the value of a RANGES or SET resource, and is never empty.
+type members struct {
+	ranges []Range  // sorted; no two overlap or touch
+	set    []string // sorted and distinct
+}
+
+// newMembers returns nil for no members.
+func newMembers(ranges []Range, set []string) *members {
+	if len(ranges) == 0 && len(set) == 0 {
+		return nil
+	}
+	return &members{slices.Clip(ranges), slices.Clip(set)}
+}
+
+func (m *members) union(n *members) *members {
+	set := slices.Concat(m.set, n.set)
+	slices.Sort(set)
+	return newMembers(joinRanges(slices.Concat(m.ranges, n.ranges)), slices.Compact(set))
+}
+
+func (m *members) minus(n *members) *members {
+	if n.contains(m) {
+		return nil
+	}
+	return newMembers(subtractRanges(m.ranges, n.ranges), slices.DeleteFunc(slices.Clone(m.set), n.has))
+}
+
+func (m *members) has(item string) bool {
+	_, found := slices.BinarySearch(m.set, item)
+	return found
+}
+
+func (m *members) contains(n *members) bool {
+	if m == n {
+		return true
+	}
+	outer := m.ranges
+	for _, r := range n.ranges {
+		for len(outer) > 0 && outer[0].End < r.End {
+			outer = outer[1:]
+		}
+		if len(outer) == 0 || outer[0].Begin > r.Begin {
+			return false
+		}
+	}
+	for _, item := range n.set {
+		if !m.has(item) {
+			return false
+		}
+	}
+	return true
+}
+
+// size counts each member as one unit.
+func (m *members) size() Scalar {
+	size := Unit.times(uint64(len(m.set)))
+	for _, r := range m.ranges {
+		size = size.plus(Unit.times(r.End - r.Begin)).plus(Unit)
+	}
+	return size
+}
+
+func sortRanges(ranges []Range) {
+	slices.SortFunc(ranges, func(a, b Range) int { return cmp.Compare(a.Begin, b.Begin) })
+}
+
+// joinRanges sorts ranges and joins those that overlap or touch, in place.
+func joinRanges(ranges []Range) []Range {
+	sortRanges(ranges)
+	joined := ranges[:0]
+	for _, r := range ranges {
+		if n := len(joined) - 1; n >= 0 && (joined[n].End == math.MaxUint64 || r.Begin <= joined[n].End+1) {
+			joined[n].End = max(joined[n].End, r.End)
+		} else {
+			joined = append(joined, r)
+		}
+	}
+	return joined
+}
+
+func subtractRanges(from, holes []Range) []Range {
+	var rest []Range
+next:
+	for _, r := range from {
+		for ; len(holes) > 0 && holes[0].Begin <= r.End; holes = holes[1:] {
+			hole := holes[0]
+			if hole.Begin > r.Begin {
+				rest = append(rest, Range{r.Begin, hole.Begin - 1})
+			}
+			if hole.End >= r.End {
+				continue next // The hole may reach into the next range too.
+			}
+			r.Begin = max(r.Begin, hole.End+1)
+		}
+		rest = append(rest, r)
+	}
+	return rest
+}
+
+// cleanRanges returns a sorted and joined copy of ranges that do not overlap.
+func cleanRanges(ranges []Range) ([]Range, error) {
+	ranges = slices.Clone(ranges)
+	sortRanges(ranges)
+	for i, r := range ranges {
+		if r.Begin > r.End {
+			return nil, fmt.Errorf("range %d-%d ends before it begins", r.Begin, r.End)
+		}
+		if i > 0 && r.Begin <= ranges[i-1].End {
+			return nil, fmt.Errorf("ranges %d-%d and %d-%d overlap", ranges[i-1].Begin, ranges[i-1].End, r.Begin, r.End)
+		}
+	}
+	return joinRanges(ranges), nil
+}
+
+// cleanSet returns a sorted copy of distinct items.
+func cleanSet(set []string) ([]string, error) {
+	set = slices.Clone(set)
+	slices.Sort(set)
+	for i := 1; i < len(set); i++ {
+		if set[i] == set[i-1] {
+			return nil, fmt.Errorf("set item %q is repeated", set[i])
+		}
+	}
+	return set, nil
+}

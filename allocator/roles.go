@@ -1,0 +1,163 @@
+package allocator
+
+import (
+	"iter"
+	"strings"
+
+	"github.com/allot/allot/allocator/resources"
+)
+
+// role is all that is known of a role. It is in the fair order's tree while it
+// has members or children, and has a record while it has anything at all.
+type role struct {
+	Name   string               `msgpack:"name"`
+	Weight float64              `msgpack:"weight"`
+	Quota  *canonical[SetQuota] `msgpack:"quota"`
+	// Grants breaks ties. It is zero outside the tree.
+	Grants uint64 `msgpack:"grants"`
+	// SelfGrants is the count of the role's entry among its own children. It is
+	// zero unless the role has both members and children.
+	SelfGrants uint64 `msgpack:"self_grants"`
+
+	guarantees resources.Quantities
+	limits     resources.Limits
+	members    int
+	children   int                  // that are in the tree
+	own        tally                // held under exactly this role
+	below      tally                // held under its descendants
+	reserved   resources.Quantities // to its subtree, in all totals
+	generation uint64
+}
+
+// member is a framework in a role that it subscribes to or holds something under.
+type member struct {
+	Framework string `msgpack:"framework"`
+	Role      string `msgpack:"role"`
+	Grants    uint64 `msgpack:"grants"`
+
+	subscribed bool
+	holdings   int
+	held       resources.Quantities
+	terms      *terms // nil unless it is a candidate for offers
+	generation uint64
+}
+
+func (r *role) inTree() bool  { return r.members > 0 || r.children > 0 }
+func (r *role) hasSelf() bool { return r.members > 0 && r.children > 0 }
+
+// held is what the subtree holds.
+func (r *role) held() resources.Quantities { return r.own.all().Add(r.below.all()) }
+
+// consumed is what counts against the role's quota.
+func (r *role) consumed() resources.Quantities {
+	return r.reserved.Add(r.own.plain).Add(r.below.plain)
+}
+
+// parent returns "" for a top-level role.
+func parent(role string) string { return role[:max(strings.LastIndexByte(role, '/'), 0)] }
+
+// lineage yields a role and then its ancestors.
+func lineage(role string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for role != "" && yield(role) {
+			role = parent(role)
+		}
+	}
+}
+
+// editRole returns a record that may be changed, and makes one if there is none.
+func (s *State) editRole(name string) *role {
+	r, known := s.view.roles.Get(name)
+	switch {
+	case !known:
+		r = &role{Name: name, Weight: 1}
+	case r.generation == s.generation:
+		return r
+	default:
+		r = new(*r)
+	}
+	r.generation = s.generation
+	s.view.roles.Set(name, r)
+	return r
+}
+
+func (s *State) tidyRole(r *role) {
+	if !r.inTree() && r.Weight == 1 && r.Quota == nil && r.reserved.Empty() {
+		s.view.roles.Delete(r.Name)
+	}
+}
+
+func (v *View) member(key pair) *member {
+	entry, _ := v.members.Get(keyed[*member]{pair: key})
+	return entry.value
+}
+
+// editMember returns a record that may be changed. If there is none, the framework joins the role.
+func (s *State) editMember(key pair) *member {
+	m := s.view.member(key)
+	switch {
+	case m == nil:
+		m = &member{Framework: key.major, Role: key.minor}
+		s.join(m.Role)
+	case m.generation == s.generation:
+		return m
+	default:
+		m = new(*m)
+	}
+	m.generation = s.generation
+	s.view.members.Set(keyed[*member]{key, m})
+	return m
+}
+
+func (s *State) tidyMember(m *member) {
+	if !m.subscribed && m.holdings == 0 {
+		s.view.members.Delete(keyed[*member]{pair: pair{m.Framework, m.Role}})
+		s.leave(m.Role)
+	}
+}
+
+func (s *State) join(name string) {
+	r := s.editRole(name)
+	wasInTree := r.inTree()
+	r.members++
+	for !wasInTree && parent(r.Name) != "" {
+		r = s.editRole(parent(r.Name))
+		wasInTree = r.inTree()
+		if r.children == 0 {
+			r.SelfGrants = r.Grants // All its grants so far were its own members'.
+		}
+		r.children++
+	}
+}
+
+func (s *State) leave(name string) {
+	r := s.editRole(name)
+	r.members--
+	for {
+		if !r.hasSelf() {
+			r.SelfGrants = 0
+		}
+		if r.inTree() {
+			return
+		}
+		r.Grants = 0
+		s.tidyRole(r)
+		if parent(r.Name) == "" {
+			return
+		}
+		r = s.editRole(parent(r.Name))
+		r.children--
+	}
+}
+
+// count raises the grant counts of a member and of everything above it.
+func (s *State) count(key pair, grants uint64) {
+	s.editMember(key).Grants += grants
+	for name := range lineage(key.minor) {
+		r := s.editRole(name)
+		r.Grants += grants
+		if name == key.minor && r.hasSelf() {
+			r.SelfGrants += grants
+		}
+	}
+}

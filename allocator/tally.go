@@ -1,0 +1,123 @@
+package allocator
+
+import (
+	"slices"
+
+	"github.com/allot/allot/allocator/resources"
+)
+
+// The sums that shares and quota need follow the ledger here. They are exact
+// integers, so the order in which maps yield their terms does not matter.
+
+// A tally is the scalars of some holdings, in three parts that do not overlap.
+type tally struct {
+	plain     resources.Quantities // neither reserved nor revocable
+	reserved  resources.Quantities
+	revocable resources.Quantities // and not reserved
+}
+
+func tallyOf(bag resources.Bag) tally {
+	if !bag.Any(func(k *resources.Kind) bool { return k.Reserved() || k.Revocable }) {
+		return tally{plain: bag.Quantities()}
+	}
+	return tally{
+		plain:     bag.Filter(isPlain).Quantities(),
+		reserved:  bag.Filter((*resources.Kind).Reserved).Quantities(),
+		revocable: bag.Filter(func(k *resources.Kind) bool { return k.Revocable && !k.Reserved() }).Quantities(),
+	}
+}
+
+func (t tally) all() resources.Quantities { return t.plain.Add(t.reserved).Add(t.revocable) }
+
+// A sign is add or sub.
+type sign func(a, b resources.Quantities) resources.Quantities
+
+var add, sub sign = resources.Quantities.Add, resources.Quantities.Sub
+
+func (t *tally) change(by sign, u tally) {
+	*t = tally{by(t.plain, u.plain), by(t.reserved, u.reserved), by(t.revocable, u.revocable)}
+}
+
+// recharge moves members, roles and the cluster from an agent's old holdings to its new ones.
+func (s *State) recharge(d *draft, lost, gained []*holding) {
+	// Joining comes first and leaving last, so that a member who only trades one
+	// holding for another keeps its grant count. Between them losses come before
+	// gains, so that no sum passes its final value.
+	for _, h := range gained {
+		s.editMember(h.member()).holdings++
+	}
+	hasShared := func(h *holding) bool { return h.Resources.Any(isShared) }
+	reshared := slices.ContainsFunc(lost, hasShared) || slices.ContainsFunc(gained, hasShared)
+	charge := func(by sign, changed, all []*holding) {
+		for _, h := range changed {
+			t := tallyOf(h.Resources.Filter(isExclusive))
+			s.chargeMember(by, h.member(), t)
+			s.chargeRole(by, h.Role, t)
+		}
+		if reshared {
+			s.chargeShared(by, all)
+		}
+	}
+	charge(sub, lost, d.was.Holdings)
+	charge(add, gained, d.Holdings)
+	for _, h := range lost {
+		m := s.editMember(h.member())
+		m.holdings--
+		s.tidyMember(m)
+	}
+}
+
+// chargeShared counts each shared volume of one agent once for each member and
+// once for each role that holds it.
+func (s *State) chargeShared(by sign, holdings []*holding) {
+	byMember, byRole := map[pair]resources.Bag{}, map[string]resources.Bag{}
+	for _, h := range holdings {
+		if shared := h.Resources.Filter(isShared); !shared.Empty() {
+			byMember[h.member()] = byMember[h.member()].Add(shared)
+			byRole[h.Role] = byRole[h.Role].Add(shared)
+		}
+	}
+	for key, shared := range byMember {
+		s.chargeMember(by, key, tallyOf(shared))
+	}
+	for role, shared := range byRole {
+		s.chargeRole(by, role, tallyOf(shared))
+	}
+}
+
+func (s *State) chargeMember(by sign, key pair, t tally) {
+	m := s.editMember(key)
+	m.held = by(m.held, t.all())
+}
+
+func (s *State) chargeRole(by sign, name string, t tally) {
+	s.view.held.change(by, t)
+	s.editRole(name).own.change(by, t)
+	for ancestor := range lineage(parent(name)) {
+		s.editRole(ancestor).below.change(by, t)
+	}
+}
+
+// retotal moves the cluster, and the roles with reservations, from an agent's old total to its new one.
+func (s *State) retotal(id string, before, after resources.Bag) {
+	v := &s.view
+	v.total = v.total.Sub(before.Quantities()).Add(after.Quantities())
+	was, is := before.Reserved(), after.Reserved()
+	charge := func(by sign, bags, others map[string]resources.Bag, present bool) {
+		for name, bag := range bags {
+			if bag.Equal(others[name]) {
+				continue
+			}
+			mark(v.reserves, pair{name, id}, present)
+			q := bag.Quantities()
+			v.reserved = by(v.reserved, q)
+			for ancestor := range lineage(name) {
+				r := s.editRole(ancestor)
+				r.reserved = by(r.reserved, q)
+				s.tidyRole(r)
+			}
+		}
+	}
+	charge(sub, was, is, false)
+	charge(add, is, was, true)
+}

@@ -1,0 +1,107 @@
+package allocator
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/allot/allot/allocator/resources"
+)
+
+// A Capability is something that a framework can cope with, by Mesos's name.
+type Capability string
+
+// The capabilities that affect offers. Mesos's others are accepted and have no effect.
+const (
+	RevocableResources Capability = "REVOCABLE_RESOURCES"
+	GPUResources       Capability = "GPU_RESOURCES"
+	SharedResources    Capability = "SHARED_RESOURCES"
+	RegionAware        Capability = "REGION_AWARE"
+)
+
+var capabilities = []Capability{
+	RevocableResources, GPUResources, SharedResources, RegionAware,
+	"MULTI_ROLE", "PARTITION_AWARE", "RESERVATION_REFINEMENT", "TASK_KILLING_STATE",
+}
+
+// terms are what a framework will take under one role.
+type terms struct {
+	abilities
+	minimum     *minimum // nil for the configured one
+	constraints matcher
+	changed     uint64 // the framework's Changed
+}
+
+type abilities struct{ revocable, gpus, shared, remote bool }
+
+// A minimum is met by an offer that meets any entry. Any offer meets one without entries.
+type minimum struct {
+	entries []resources.Quantities
+	key     string // equal for equal entries
+}
+
+func newMinimum(entries []map[string]float64) (*minimum, error) {
+	m := &minimum{}
+	for _, numbers := range entries {
+		if len(numbers) == 0 {
+			return nil, errors.New("an entry is empty; [] allows any offer")
+		}
+		entry, err := resources.NewQuantities(numbers)
+		if err != nil {
+			return nil, err
+		}
+		m.entries = append(m.entries, entry)
+		for name, amount := range entry.All() {
+			m.key += fmt.Sprintf("%q%d", name, amount)
+		}
+		m.key += ";"
+	}
+	return m, nil
+}
+
+func (m *minimum) metBy(offer resources.Bag) bool {
+	return !offer.Empty() && (len(m.entries) == 0 || slices.ContainsFunc(m.entries, offer.Meets))
+}
+
+// terms checks and compiles a framework's fields, role by role.
+func (c UpdateFramework) terms(changed uint64) (map[string]*terms, error) {
+	for _, capability := range c.Capabilities {
+		if !slices.Contains(capabilities, capability) {
+			return nil, CodeInvalid.Errorf("capabilities: %.64q is not one of %v", capability, capabilities)
+		}
+	}
+	can := func(capability Capability) bool { return slices.Contains(c.Capabilities, capability) }
+	able := abilities{revocable: can(RevocableResources), gpus: can(GPUResources), shared: can(SharedResources), remote: can(RegionAware)}
+
+	byRole := make(map[string]*terms, len(c.Roles))
+	for _, role := range c.Roles {
+		if err := checkRole("roles", role); err != nil {
+			return nil, err
+		}
+		if byRole[role] != nil {
+			return nil, CodeInvalid.Errorf("roles: %q is repeated", role)
+		}
+		byRole[role] = &terms{abilities: able, changed: changed}
+	}
+	roles, constrained := sortedSet(c.Roles), slices.Sorted(maps.Keys(c.Constraints.Roles))
+	if err := first(checkSubscribed("suppressed", roles, c.Suppressed), checkSubscribed("constraints", roles, constrained)); err != nil {
+		return nil, err
+	}
+	for _, role := range constrained {
+		var err error
+		if byRole[role].constraints, err = c.Constraints.Roles[role].compile(); err != nil {
+			return nil, invalid(fmt.Sprintf("constraints: role %q", role), err)
+		}
+	}
+	for _, role := range slices.Sorted(maps.Keys(c.MinAllocatable)) {
+		m, err := newMinimum(c.MinAllocatable[role])
+		if err := invalid("min_allocatable", first(resources.CheckRole(role), err)); err != nil {
+			return nil, err
+		}
+		if t := byRole[role]; t != nil {
+			t.minimum = m
+		}
+	}
+	return byRole, nil
+}

@@ -1,0 +1,92 @@
+package strictjson
+
+import (
+	"errors"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// A shape says which fields a value must have. Nil asks for none.
+type shape struct {
+	element *shape  // of an array
+	fields  []field // of an object
+}
+
+type field struct {
+	name     string
+	required bool
+	nullable bool // null is a value, not another way to leave the field out
+	shape    *shape
+}
+
+var shapes sync.Map // reflect.Type to *shape
+
+func shapeOf(t reflect.Type) *shape {
+	if known, ok := shapes.Load(t); ok {
+		return known.(*shape)
+	}
+	var s *shape
+	switch {
+	case reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]()):
+	case t.Kind() == reflect.Pointer:
+		s = shapeOf(t.Elem())
+	case t.Kind() == reflect.Slice && shapeOf(t.Elem()) != nil:
+		s = &shape{element: shapeOf(t.Elem())}
+	case t.Kind() == reflect.Struct:
+		s = &shape{fields: fieldsOf(t)}
+	}
+	shapes.Store(t, s)
+	return s
+}
+
+func fieldsOf(t reflect.Type) (fields []field) {
+	for f := range t.Fields() {
+		name, options, _ := strings.Cut(f.Tag.Get("json"), ",")
+		if name == "" {
+			fields = append(fields, fieldsOf(f.Type)...)
+			continue
+		}
+		nullable := f.Type.Kind() == reflect.Pointer || f.Type.Kind() == reflect.Slice
+		fields = append(fields, field{name, options != "omitzero", nullable, shapeOf(f.Type)})
+	}
+	return fields
+}
+
+// check reads the next value, which has already decoded into the shape's type.
+func (s *shape) check(dec *jsontext.Decoder) error {
+	kind := dec.PeekKind()
+	if s == nil || kind != '{' && kind != '[' {
+		return dec.SkipValue()
+	}
+	if _, err := dec.ReadToken(); err != nil {
+		return err
+	}
+	given := make([]bool, len(s.fields))
+	for next := dec.PeekKind(); next != '}' && next != ']'; next = dec.PeekKind() {
+		inner := s.element
+		if kind == '{' {
+			key, err := dec.ReadToken()
+			if err != nil {
+				return err
+			}
+			name := key.String()
+			i := slices.IndexFunc(s.fields, func(f field) bool { return f.name == name })
+			given[i], inner = s.fields[i].nullable || dec.PeekKind() != 'n', s.fields[i].shape
+		}
+		if err := inner.check(dec); err != nil {
+			return err
+		}
+	}
+	_, err := dec.ReadToken()
+	for i, f := range s.fields {
+		if f.required && !given[i] {
+			return at(dec.StackPointer().AppendToken(f.name), errors.New("this field is required"))
+		}
+	}
+	return err
+}

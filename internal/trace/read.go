@@ -1,0 +1,126 @@
+// Package trace reads files of commands and runs them against an allocator,
+// checking the expectations that they carry.
+package trace
+
+import (
+	"bufio"
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/internal/strictjson"
+)
+
+// maxLineBytes leaves room for an expectation that lists the offers of a large cluster.
+const maxLineBytes = 64 << 20
+
+// A Step is one line of a trace: a command, or else a directive.
+type Step struct {
+	Line    int
+	Command allocator.Command
+	// ExpectError says that the command must be refused.
+	ExpectError bool
+
+	directive directive
+}
+
+// Read yields the steps of JSON Lines, plain or gzipped, and stops after an
+// error. It leaves out notes, blank lines, and the commands that must be
+// refused and are malformed, since no allocator ever sees those.
+func Read(r io.Reader) iter.Seq2[Step, error] {
+	return func(yield func(Step, error) bool) {
+		text, err := decompress(r)
+		if err != nil {
+			yield(Step{}, err)
+			return
+		}
+		lines := bufio.NewScanner(transform.NewReader(text, unicode.BOMOverride(transform.Nop)))
+		lines.Buffer(nil, maxLineBytes)
+		number := 1
+		for ; lines.Scan(); number++ {
+			step, err := parse(bytes.TrimSpace(lines.Bytes()))
+			if lines.Err() != nil {
+				break // The line is cut short, which is not its fault.
+			}
+			if err != nil {
+				yield(Step{}, fmt.Errorf("line %d: %w", number, err))
+				return
+			}
+			if step.Line = number; (step.Command != nil || step.directive != nil) && !yield(step, nil) {
+				return
+			}
+		}
+		if err := lines.Err(); errors.Is(err, bufio.ErrTooLong) {
+			yield(Step{}, fmt.Errorf("line %d: it is longer than %d MiB", number, maxLineBytes>>20))
+		} else if err != nil {
+			yield(Step{}, fmt.Errorf("line %d: cannot read on: %w", number, err))
+		}
+	}
+}
+
+func decompress(r io.Reader) (io.Reader, error) {
+	in := bufio.NewReader(r)
+	if magic, _ := in.Peek(2); string(magic) == "\x1f\x8b" {
+		return gzip.NewReader(in)
+	}
+	return in, nil
+}
+
+func parse(line []byte) (step Step, err error) {
+	if len(line) == 0 {
+		return step, nil
+	}
+	op, err := strictjson.Member(line, "op")
+	if err != nil {
+		return step, fmt.Errorf("%w (each line holds one command)", err)
+	}
+	switch string(op) {
+	case `"note"`:
+		_, err = strictjson.Unmarshal[note](line)
+	case `"advance"`:
+		step.directive, err = strictjson.Unmarshal[advance](line)
+	case `"allocate"`:
+		step.directive, err = strictjson.Unmarshal[allocate](line)
+	case `"decline_all"`:
+		step.directive, err = strictjson.Unmarshal[declineAll](line)
+	default:
+		return parseCommand(line)
+	}
+	return step, err
+}
+
+func parseCommand(line []byte) (step Step, err error) {
+	if bytes.Contains(line, []byte(`"expect_error"`)) {
+		var split struct {
+			ExpectError bool           `json:"expect_error"`
+			Rest        jsontext.Value `json:",embed"`
+		}
+		if err := json.Unmarshal(line, &split); err != nil {
+			return step, strictjson.Explain(err)
+		}
+		step.ExpectError, line = split.ExpectError, split.Rest
+	}
+	var envelope allocator.Envelope
+	if err := envelope.UnmarshalJSON(line); err != nil {
+		if step.ExpectError {
+			return Step{}, nil
+		}
+		return step, err
+	}
+	step.Command = envelope.Command
+	return step, nil
+}
+
+type note struct {
+	Op   string `json:"op"`
+	Text string `json:"text"`
+}
