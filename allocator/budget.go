@@ -68,6 +68,17 @@ func (b *budget) room() (room resources.Limits) {
 	return room
 }
 
+// slack is the room that is left once relatives' guarantees have had theirs.
+// Headroom on agents is no use to a guarantee if a common limit is used up.
+func (b *budget) slack() (slack resources.Limits) {
+	var relatives, own resources.Quantities
+	for ; b != nil; b = b.parent {
+		relatives, own = relatives.Add(b.needBelow.Sub(own)), b.need
+		slack = slack.Min(b.limits.Sub(b.consumed).Sub(relatives))
+	}
+	return slack
+}
+
 // unmet is what guarantees entitle a role under this budget to: the spare part
 // of each, nearest first. Relatives' own guarantees come before a spare part,
 // so it is cut to what the free headroom has left after theirs.

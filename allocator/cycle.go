@@ -213,7 +213,7 @@ func (c *cycle) attempt(s *site, b *bench, class *class) (p proposal) {
 			}
 		}
 		beyond := pool.Sub(p.core)
-		extra := beyond.Limit(b.budget.room().Sub(p.core.Quantities()))
+		extra := beyond.Limit(b.budget.slack().Sub(p.core.Quantities()))
 		if !c.required.Empty() {
 			extra = extra.Cut(c.free.Sub(c.required))
 		}
