@@ -26,6 +26,7 @@ type role struct {
 	own        tally                // held under exactly this role
 	below      tally                // held under its descendants
 	reserved   resources.Quantities // to its subtree, in all totals
+	reserves   int                  // the pairs in View.reserves for its subtree; ranges and sets add nothing to reserved
 	generation uint64
 }
 
@@ -82,7 +83,7 @@ func (s *State) editRole(name string) *role {
 }
 
 func (s *State) tidyRole(r *role) {
-	if !r.inTree() && r.Weight == 1 && r.Quota == nil && r.reserved.Empty() {
+	if !r.inTree() && r.Weight == 1 && r.Quota == nil && r.reserves == 0 {
 		s.view.roles.Delete(r.Name)
 	}
 }

@@ -103,21 +103,21 @@ func (s *State) retotal(id string, before, after resources.Bag) {
 	v := &s.view
 	v.total = v.total.Sub(before.Quantities()).Add(after.Quantities())
 	was, is := before.Reserved(), after.Reserved()
-	charge := func(by sign, bags, others map[string]resources.Bag, present bool) {
+	charge := func(by sign, bags, others map[string]resources.Bag, pairs int) {
 		for name, bag := range bags {
 			if bag.Equal(others[name]) {
 				continue
 			}
-			mark(v.reserves, pair{name, id}, present)
+			mark(v.reserves, pair{name, id}, pairs > 0)
 			q := bag.Quantities()
 			v.reserved = by(v.reserved, q)
 			for ancestor := range lineage(name) {
 				r := s.editRole(ancestor)
-				r.reserved = by(r.reserved, q)
+				r.reserved, r.reserves = by(r.reserved, q), r.reserves+pairs
 				s.tidyRole(r)
 			}
 		}
 	}
-	charge(sub, was, is, false)
-	charge(add, is, was, true)
+	charge(sub, was, is, -1)
+	charge(add, is, was, +1)
 }
