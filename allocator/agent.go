@@ -73,7 +73,10 @@ type AddAgent struct {
 func (AddAgent) Op() string { return "add_agent" }
 
 func (c AddAgent) check() error {
-	return first(checkID("agent", c.Agent), invalid("attributes", c.Attributes.Check()), c.Unavailability.check(), checkUsed(c.Used, "", c.Agent))
+	return first(
+		checkID("agent", c.Agent), checkText("hostname", c.Hostname), checkText("region", c.Region), checkText("zone", c.Zone),
+		invalid("attributes", c.Attributes.Check()), c.Unavailability.check(), checkUsed(c.Used, "", c.Agent),
+	)
 }
 
 func (c AddAgent) apply(s *State) error {
@@ -149,7 +152,7 @@ type UpdateAgent struct {
 func (UpdateAgent) Op() string { return "update_agent" }
 
 func (c UpdateAgent) check() error {
-	return first(checkID("agent", c.Agent), invalid("attributes", c.Attributes.Check()))
+	return first(checkID("agent", c.Agent), checkText("hostname", c.Hostname), invalid("attributes", c.Attributes.Check()))
 }
 
 func (c UpdateAgent) apply(s *State) error {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"time"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 	"github.com/vmihailenco/msgpack/v5"
@@ -148,6 +149,16 @@ func checkRole(field, role string) error { return invalid(field, resources.Check
 // checkHolder checks the three fields that say whose resources a command means.
 func checkHolder(framework, agent, role string) error {
 	return first(checkID("framework", framework), checkID("agent", agent), checkRole("role", role))
+}
+
+// checkText refuses free text that JSON cannot carry. A state that held any could not be saved or read.
+func checkText(field string, texts ...string) error {
+	for _, text := range texts {
+		if !utf8.ValidString(text) {
+			return CodeInvalid.Errorf("%s: %.64q is not UTF-8", field, text)
+		}
+	}
+	return nil
 }
 
 func checkFinite(field string, v float64) error {

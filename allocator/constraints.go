@@ -92,7 +92,7 @@ func (rc RoleConstraints) compile() (matcher, error) {
 		for j, constraint := range group.Constraints {
 			selects, selectorErr := constraint.Selector.compile()
 			holds, predicateErr := constraint.Predicate.compile()
-			if err := first(selectorErr, predicateErr); err != nil {
+			if err := first(selectorErr, predicateErr, checkText("selector", constraint.Selector.Attribute)); err != nil {
 				return nil, fmt.Errorf("groups[%d].attribute_constraints[%d]: %w", i, j, err)
 			}
 			m[i] = append(m[i], func(a *agent) bool { return holds(selects(a)) })
@@ -143,9 +143,9 @@ func (p Predicate) compile() (func(selection) bool, error) {
 	case Predicate{NotExists: p.NotExists}:
 		return func(s selection) bool { return s.typ == "" }, nil
 	case Predicate{TextEquals: p.TextEquals}:
-		return onText(true, p.TextEquals.equals), nil
+		return onText(true, p.TextEquals.equals), checkText("predicate", p.TextEquals.Value)
 	case Predicate{TextNotEquals: p.TextNotEquals}:
-		return onText(false, p.TextNotEquals.equals), nil
+		return onText(false, p.TextNotEquals.equals), checkText("predicate", p.TextNotEquals.Value)
 	case Predicate{TextMatches: p.TextMatches}:
 		matches, err := p.TextMatches.compile()
 		return onText(true, matches), err

@@ -1,6 +1,7 @@
 package allocator
 
 import (
+	"cmp"
 	"maps"
 	"math"
 	"slices"
@@ -82,6 +83,8 @@ func (c Configure) check() error {
 	_, err := newMinimum(c.MinAllocatable)
 	return first(
 		invalid("min_allocatable", err),
+		checkText("fairness_excludes", c.FairnessExcludes...),
+		checkText("region", *cmp.Or(c.Region, new(""))),
 		checkBetween("allocation_interval_seconds", c.AllocationIntervalSeconds, 0.001, year.Seconds()),
 		checkBetween("offer_timeout_seconds", c.OfferTimeoutSeconds, 0, year.Seconds()),
 	)
@@ -156,8 +159,8 @@ type SetAllowlist struct {
 }
 
 // Op returns "set_allowlist".
-func (SetAllowlist) Op() string   { return "set_allowlist" }
-func (SetAllowlist) check() error { return nil }
+func (SetAllowlist) Op() string     { return "set_allowlist" }
+func (c SetAllowlist) check() error { return checkText("hostnames", c.Hostnames...) }
 
 func (c SetAllowlist) apply(s *State) error {
 	p := s.editPolicy()

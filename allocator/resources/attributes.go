@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 )
@@ -65,6 +66,8 @@ func (as Attributes) Check() error {
 		switch {
 		case a.Name == "":
 			err = errors.New("the name is missing")
+		case !utf8.ValidString(a.Name) || !utf8.ValidString(a.Text):
+			err = errors.New("it is not UTF-8")
 		case a.Type != TypeScalar && a.Type != TypeRanges && a.Type != TypeText:
 			err = fmt.Errorf("type %q is not SCALAR, RANGES or TEXT", a.Type)
 		case math.IsNaN(a.Scalar) || math.IsInf(a.Scalar, 0):

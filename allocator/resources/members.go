@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"unicode/utf8"
 )
 
 // A Range is the integers from Begin to End, both included.
@@ -131,9 +132,12 @@ func cleanRanges(ranges []Range) ([]Range, error) {
 func cleanSet(set []string) ([]string, error) {
 	set = slices.Clone(set)
 	slices.Sort(set)
-	for i := 1; i < len(set); i++ {
-		if set[i] == set[i-1] {
-			return nil, fmt.Errorf("set item %q is repeated", set[i])
+	for i, item := range set {
+		if !utf8.ValidString(item) {
+			return nil, fmt.Errorf("set item %q is not UTF-8", item)
+		}
+		if i > 0 && item == set[i-1] {
+			return nil, fmt.Errorf("set item %q is repeated", item)
 		}
 	}
 	return set, nil

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"unicode/utf8"
 )
 
 // A role costs a record for each of its ancestors, so both sides are bounded.
@@ -24,6 +25,8 @@ func CheckRole(role string) error {
 		return fmt.Errorf("role %.32q... is longer than %d bytes", role, maxRoleBytes)
 	case strings.Count(role, "/") >= maxRoleDepth:
 		return fmt.Errorf("role %.32q... is more than %d levels deep", role, maxRoleDepth)
+	case !utf8.ValidString(role):
+		return fmt.Errorf("role %q is not UTF-8", role)
 	case strings.ContainsAny(role, "\t\n\v\f\r \x7f"):
 		return fmt.Errorf("role %q contains white space or DEL", role)
 	}
@@ -52,6 +55,8 @@ func CheckID(id string) error {
 		return errors.New("the ID is empty")
 	case len(id) > maxIDBytes:
 		return fmt.Errorf("ID %.32q... is longer than %d bytes", id, maxIDBytes)
+	case !utf8.ValidString(id):
+		return fmt.Errorf("ID %q is not UTF-8", id)
 	case id == "." || id == "..":
 		return fmt.Errorf("%q cannot be an ID", id)
 	case strings.ContainsFunc(id, func(r rune) bool { return r < ' ' || r == 0x7f || r == '/' || r == '\\' }):

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 // Quantities are amounts by resource name. A missing name is zero.
@@ -37,8 +38,8 @@ func NewQuantities(numbers map[string]float64) (Quantities, error) {
 func NewLimits(numbers map[string]float64) (Limits, error) {
 	var limits Limits
 	for _, name := range slices.Sorted(maps.Keys(numbers)) {
-		if name == "" {
-			return Limits{}, errors.New("a resource name is empty")
+		if name == "" || !utf8.ValidString(name) {
+			return Limits{}, errors.New("a resource name is empty, or is not UTF-8")
 		}
 		value, err := NewScalar(numbers[name])
 		if err != nil {
