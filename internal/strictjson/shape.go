@@ -58,13 +58,17 @@ func fieldsOf(t reflect.Type) (fields []field) {
 }
 
 // check reads the next value, which has already decoded into the shape's type.
-func (s *shape) check(dec *jsontext.Decoder) error {
+// Only a member of an object can be left out by null.
+func (s *shape) check(dec *jsontext.Decoder, member bool) error {
 	kind := dec.PeekKind()
-	if s == nil || kind != '{' && kind != '[' {
+	if s == nil || kind != '{' && kind != '[' && (kind != 'n' || member || s.element != nil) {
 		return dec.SkipValue()
 	}
 	if _, err := dec.ReadToken(); err != nil {
 		return err
+	}
+	if kind == 'n' {
+		return at(dec.StackPointer(), errors.New("want an object"))
 	}
 	given := make([]bool, len(s.fields))
 	for next := dec.PeekKind(); next != '}' && next != ']'; next = dec.PeekKind() {
@@ -78,7 +82,7 @@ func (s *shape) check(dec *jsontext.Decoder) error {
 			i := slices.IndexFunc(s.fields, func(f field) bool { return f.name == name })
 			given[i], inner = s.fields[i].nullable || dec.PeekKind() != 'n', s.fields[i].shape
 		}
-		if err := inner.check(dec); err != nil {
+		if err := inner.check(dec, kind == '{'); err != nil {
 			return err
 		}
 	}

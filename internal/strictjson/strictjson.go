@@ -22,7 +22,7 @@ func Unmarshal[T any](data []byte) (value T, err error) {
 	if err := json.Unmarshal(data, &value, json.RejectUnknownMembers(true)); err != nil {
 		return value, Explain(err)
 	}
-	return value, shapeOf(reflect.TypeFor[T]()).check(jsontext.NewDecoder(bytes.NewBuffer(data)))
+	return value, shapeOf(reflect.TypeFor[T]()).check(jsontext.NewDecoder(bytes.NewBuffer(data)), false)
 }
 
 // Member returns the value of one member of an object, or nil. It reads no further than it must.
