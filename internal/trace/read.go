@@ -45,12 +45,13 @@ func Read(r io.Reader) iter.Seq2[Step, error] {
 		}
 		lines := bufio.NewScanner(transform.NewReader(text, unicode.BOMOverride(transform.Nop)))
 		lines.Buffer(nil, maxLineBytes)
+		lines.Split(scanWithNewline)
 		number := 1
 		for ; lines.Scan(); number++ {
-			step, err := parse(bytes.TrimSpace(lines.Bytes()))
-			if lines.Err() != nil {
+			if lines.Err() != nil && !bytes.HasSuffix(lines.Bytes(), []byte("\n")) {
 				break // The line is cut short, which is not its fault.
 			}
+			step, err := parse(bytes.TrimSpace(lines.Bytes()))
 			if err != nil {
 				yield(Step{}, fmt.Errorf("line %d: %w", number, err))
 				return
@@ -65,6 +66,14 @@ func Read(r io.Reader) iter.Seq2[Step, error] {
 			yield(Step{}, fmt.Errorf("line %d: cannot read on: %w", number, err))
 		}
 	}
+}
+
+// scanWithNewline keeps a line's ending, which shows that it is whole.
+func scanWithNewline(data []byte, atEOF bool) (advance int, line []byte, err error) {
+	if advance, line, err = bufio.ScanLines(data, atEOF); line != nil {
+		line = data[:advance]
+	}
+	return advance, line, err
 }
 
 func decompress(r io.Reader) (io.Reader, error) {
