@@ -1,6 +1,7 @@
 package allocator_test
 
 import (
+	"bytes"
 	"cmp"
 	"os"
 	"path/filepath"
@@ -18,10 +19,9 @@ func TestTraces(t *testing.T) {
 	require.NotEmpty(t, paths)
 	for _, path := range paths {
 		t.Run(filepath.Base(path), func(t *testing.T) {
-			file, err := os.Open(path)
+			data, err := os.ReadFile(path)
 			require.NoError(t, err)
-			defer file.Close()
-			summary, err := trace.Run(file, trace.NewEmbedded(), func(trace.Cycle) {})
+			summary, err := trace.Run(bytes.NewReader(data), trace.NewEmbedded(), func(trace.Cycle) {})
 			require.NoError(t, err)
 			require.Positive(t, summary.Expectations)
 		})

@@ -1,0 +1,26 @@
+package allocator
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestOneFilterTooManyDropsTheNextToExpire(t *testing.T) {
+	x := small(t, bag("cpus:1;ports:[0-999]"))
+	x.cycle()
+	decline := func(port int) {
+		x.do(Decline{"f1", "a1", "web", bag(fmt.Sprintf("ports:[%d-%d]", port, port)), float64(10 + port)})
+	}
+	for port := range maxFiltersPerHolder {
+		decline(port)
+	}
+	deadline, _ := x.Deadline()
+	assert.Equal(t, 10*time.Second, deadline)
+
+	decline(maxFiltersPerHolder)
+	deadline, _ = x.Deadline()
+	assert.Equal(t, 11*time.Second, deadline)
+}

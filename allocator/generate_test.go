@@ -1,0 +1,453 @@
+package allocator
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/allot/allot/allocator/resources"
+)
+
+// A step is one thing that can happen to a state. It is a value, so it can be run on several.
+type step struct {
+	command Command
+	plan    *Plan // to commit
+	keep    *Plan // to commit later
+	recover bool
+	pass    time.Duration
+}
+
+func (st step) run(s *State) (err error) {
+	switch {
+	case st.command != nil:
+		_, err = s.Apply(st.command)
+	case st.plan != nil:
+		s.Commit(*st.plan, 7)
+	case st.recover:
+		s.Recover()
+	default:
+		s.Advance(s.view.Index+1, s.view.Now+st.pass)
+	}
+	return err
+}
+
+// GoString is what rapid prints of a failing run.
+func (st step) GoString() string {
+	switch {
+	case st.command != nil:
+		return fmt.Sprintf("%s %+v", st.command.Op(), st.command)
+	case st.plan != nil:
+		return fmt.Sprintf("commit %v %v", st.plan.id, outline(*st.plan))
+	case st.keep != nil:
+		return fmt.Sprintf("plan %v", st.keep.id)
+	case st.recover:
+		return "recover"
+	}
+	return fmt.Sprintf("pass %v", st.pass)
+}
+
+// A world says what the runs of a property may contain.
+type world struct {
+	roles       []string
+	nestedQuota bool // at the start
+	fixedQuota  bool // nested_quota never changes
+}
+
+var (
+	agentIDs     = []string{"a1", "a2", "a3", "a4"}
+	frameworkIDs = []string{"f1", "f2", "f3", "f4"}
+	flatRoles    = []string{"a", "a-", "b", "*"}
+	nestedRoles  = []string{"a", "a/x", "a/y", "a/x/p", "a-", "b", "*"}
+	anyWorld     = world{roles: nestedRoles, nestedQuota: true}
+)
+
+// explore draws steps against the present state. The check must run each on that state.
+func (w world) explore(t *rapid.T, s *State, check func(step)) {
+	var kept []*Plan
+	do := func(draw func(*generator) step) {
+		st := rapid.Custom(func(t *rapid.T) step {
+			rapid.Bool().Draw(t, "") // A generator must draw something.
+			return draw(&generator{world: w, t: t, s: s, kept: kept})
+		}).Draw(t, "step")
+		if st.keep != nil {
+			kept = append(kept, st.keep)
+		}
+		check(st)
+	}
+	check(step{command: Configure{NestedQuota: &w.nestedQuota}})
+	for _, opening := range []func(*generator) Command{(*generator).addAgent, (*generator).addFramework, (*generator).setQuota} {
+		for range 3 {
+			do(func(g *generator) step { return step{command: opening(g)} })
+		}
+	}
+	t.Repeat(map[string]func(*rapid.T){"step": func(*rapid.T) { do((*generator).step) }})
+}
+
+type generator struct {
+	world
+	t    *rapid.T
+	s    *State
+	kept []*Plan
+}
+
+// commands has a row for each command, with how often to draw it.
+var commands = []struct {
+	weight int
+	draw   func(*generator) Command
+}{
+	{5, (*generator).addAgent},
+	{2, func(g *generator) Command {
+		return UpdateAgent{g.agent(), maybe(g, g.total()), oneOf(g, "", "h1"), g.attributes()}
+	}},
+	{1, func(g *generator) Command { return AddProvider{g.agent(), g.total(), g.used(g.total())} }},
+	{2, func(g *generator) Command { return RemoveAgent{g.agent(), g.oneIn(8)} }},
+	{2, func(g *generator) Command { return ActivateAgent{g.agent()} }},
+	{1, func(g *generator) Command { return DeactivateAgent{g.agent()} }},
+	{5, (*generator).addFramework},
+	{3, func(g *generator) Command { return g.spec(g.framework()) }},
+	{2, func(g *generator) Command { return RemoveFramework{g.framework()} }},
+	{2, func(g *generator) Command { return ActivateFramework{g.framework()} }},
+	{1, func(g *generator) Command { return DeactivateFramework{g.framework()} }},
+	{1, func(g *generator) Command { id := g.framework(); return Suppress{id, g.rolesOf(id)} }},
+	{2, func(g *generator) Command { id := g.framework(); return Revive{id, g.rolesOf(id)} }},
+	{8, (*generator).accept},
+	{4, func(g *generator) Command {
+		h := g.holding((*holding).offered)
+		return Use{h.Framework, h.Agent, h.Role, g.executor(), g.part(h.Resources)}
+	}},
+	{12, func(g *generator) Command {
+		h := g.holding((*holding).offered)
+		return Decline{h.Framework, h.Agent, h.Role, oneOf(g, h.Resources, h.Resources, g.part(h.Resources)), g.refusal()}
+	}},
+	{5, func(g *generator) Command {
+		h := g.holding((*holding).allocated)
+		return Release{h.Framework, h.Agent, h.Role, oneOf(g, "", h.Executor, h.Executor), maybe(g, g.part(h.Resources))}
+	}},
+	{4, func(g *generator) Command {
+		h := g.holding((*holding).offered)
+		return Apply{h.Agent, h.Framework, h.Role, g.operations(h.Resources, h.Role)}
+	}},
+	{4, func(g *generator) Command {
+		id := g.agent()
+		return Apply{Agent: id, Operations: g.operations(g.s.editAny(id).available, g.reservable())}
+	}},
+	{2, (*generator).convert},
+	{4, (*generator).setQuota},
+	{2, func(g *generator) Command { return SetWeights{map[string]float64{g.role(): oneOf(g, 1, 0.5, 3)}} }},
+	{1, func(g *generator) Command {
+		return SetAllowlist{oneOf(g, nil, nil, nil, []string{}, []string{"h1", "a2", "a1"})}
+	}},
+	{2, func(g *generator) Command { return SetUnavailability{g.agent(), g.window()} }},
+	{2, func(g *generator) Command {
+		h := g.holding(func(*holding) bool { return true })
+		return AnswerInverseOffer{h.Framework, h.Agent, oneOf(g, "", "ACCEPT", "DECLINE"), g.refusal()}
+	}},
+	{2, (*generator).configure},
+	{2, func(g *generator) Command { return oneOf[Command](g, Pause{}, Resume{}, Resume{}, Resume{}, Resume{}) }},
+	{2, (*generator).malformed},
+}
+
+func (g *generator) step() step {
+	switch n := g.below(100); {
+	case n < 16:
+		return step{plan: g.plan()}
+	case n < 22:
+		return step{keep: g.plan()}
+	case n < 29 && len(g.kept) > 0:
+		return step{plan: oneOf(g, g.kept[max(len(g.kept)-2, 0):]...)}
+	case n < 33:
+		return step{pass: oneOf(g, time.Second/2, time.Second, 5*time.Second, removedAgentAge)}
+	case n == 33 && g.oneIn(2):
+		return step{recover: true}
+	}
+	var urn []func(*generator) Command
+	for _, c := range commands {
+		urn = append(urn, slices.Repeat([]func(*generator) Command{c.draw}, c.weight)...)
+	}
+	return step{command: oneOf(g, urn...)(g)}
+}
+
+func (g *generator) plan() *Plan {
+	random := oneOf(g, nil, rand.New(rand.NewPCG(uint64(g.below(64)), 0)))
+	return new(g.s.View().Plan(oneOf(g, nil, nil, nil, []string{g.agent(), "stranger"}), random))
+}
+
+// below is close to uniform, where rapid's own integers favour small values.
+func (g *generator) below(n int) (drawn int) {
+	for span := 1; span < 4*n; span *= 2 {
+		if rapid.Bool().Draw(g.t, "") {
+			drawn += span
+		}
+	}
+	return drawn % n
+}
+
+// oneIn shrinks to false.
+func (g *generator) oneIn(n int) bool { return g.below(n) == n-1 }
+
+func oneOf[T any](g *generator, choices ...T) T { return choices[g.below(len(choices))] }
+
+func maybe[T any](g *generator, value T) *T { return oneOf(g, nil, &value) }
+
+func someOf[T any](g *generator, oneIn int, choices ...T) (some []T) {
+	for _, choice := range choices {
+		if g.oneIn(oneIn) {
+			some = append(some, choice)
+		}
+	}
+	return some
+}
+
+// likely draws an ID that passes a test, as a rule.
+func (g *generator) likely(ids []string, test func(string) bool) string {
+	if good := slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return !test(id) }); len(good) > 0 && !g.oneIn(8) {
+		ids = good
+	}
+	return oneOf(g, ids...)
+}
+
+func (g *generator) frameworkState(id string) Status {
+	if f, known := g.s.view.frameworks.Get(id); known {
+		return f.State
+	}
+	return ""
+}
+
+func (g *generator) agent() string {
+	return g.likely(agentIDs, func(id string) bool { return g.s.editAny(id).State == Registered })
+}
+
+func (g *generator) framework() string {
+	return g.likely(frameworkIDs, func(id string) bool { return g.frameworkState(id) != "" })
+}
+
+func (g *generator) role() string       { return oneOf(g, g.roles...) }
+func (g *generator) reservable() string { return oneOf(g, g.roles[:len(g.roles)-1]...) }
+func (g *generator) executor() string   { return oneOf(g, "", "e1", "e2") }
+func (g *generator) refusal() float64   { return oneOf(g, 0, 0, 0.25, 3, -1, 1e30) }
+
+func (g *generator) rolesOf(id string) []string {
+	if f, known := g.s.view.frameworks.Get(id); known && !g.oneIn(8) {
+		return someOf(g, 2, f.roles()...)
+	}
+	return []string{g.role()}
+}
+
+func (g *generator) window() *Window { return maybe(g, Window{1e9, maybe(g, 0.0)}) }
+
+func (g *generator) attributes() resources.Attributes {
+	return oneOf(g, nil, resources.Attributes{}, must(resources.ParseAttributes("rack:r1;level:2")), must(resources.ParseAttributes("rack:r2")))
+}
+
+// holding draws a real holding that matches, or makes one up.
+func (g *generator) holding(match func(*holding) bool) *holding {
+	found := slices.DeleteFunc(allHoldings(&g.s.view), func(h *holding) bool { return !match(h) })
+	if len(found) == 0 || g.oneIn(16) {
+		return &holding{Framework: g.framework(), Agent: g.agent(), Role: g.role(), Resources: bag("cpus:1")}
+	}
+	return oneOf(g, found...)
+}
+
+// total draws an agent's resources. Three agents with "huge" overflow the cluster's sums.
+func (g *generator) total() resources.Bag {
+	total := bag(fmt.Sprintf("cpus:%v;mem:%v", oneOf(g, 4, 10, 2.5, 0.3), oneOf(g, 1000, 100, 0)))
+	role := g.reservable()
+	mount := resources.Resource{Kind: scalarKind("disk"), Scalar: 64 * resources.Unit}
+	mount.Disk = &resources.Disk{Source: &resources.Source{Type: resources.SourceMount}}
+	for _, extra := range someOf(g, 4,
+		bag("ports:[1-10];tags:{x,y}"), bag("disk:100"), bag("cpus("+role+"):2;disk("+role+"):64"), revocable("cpus", 3),
+		volume(role, "shared", 16, true), volume(role, "own", 16, false), must(resources.New(mount)), bag("huge:4503599627370496"),
+	) {
+		total = total.Add(extra)
+	}
+	if g.oneIn(8) {
+		total = total.Add(bag("gpus:2"))
+	}
+	return total
+}
+
+// part draws some of a bag, and now and then more than it has.
+func (g *generator) part(whole resources.Bag) resources.Bag {
+	var parts []resources.Resource
+	for r := range whole.All() {
+		if r.Disk == nil && r.Name != "huge" && g.oneIn(2) {
+			r.Scalar /= 2
+			if len(r.Ranges) > 0 {
+				r.Ranges = []resources.Range{{Begin: r.Ranges[0].Begin, End: r.Ranges[0].Begin}}
+			}
+		}
+		if !g.oneIn(3) {
+			parts = append(parts, r)
+		}
+	}
+	if g.oneIn(20) {
+		return whole.Add(bag("cpus:0.001"))
+	}
+	return must(resources.New(parts...))
+}
+
+func (g *generator) used(total resources.Bag) (used []Holding) {
+	for range oneOf(g, 0, 0, 0, 1, 2) {
+		used = append(used, Holding{Framework: oneOf(g, frameworkIDs...), Role: g.role(), Executor: g.executor(), Resources: g.part(total)})
+	}
+	return used
+}
+
+func (g *generator) addAgent() Command {
+	total := g.total()
+	return AddAgent{
+		Agent: g.likely(agentIDs, func(id string) bool { state := g.s.editAny(id).State; return state != Registered && state != Gone }),
+		Total: total, Used: g.used(total), Attributes: g.attributes(), Unavailability: oneOf(g, nil, g.window()),
+		Region: oneOf(g, "", "", "", "", "east", "west"), Active: maybe(g, !g.oneIn(8)),
+	}
+}
+
+func (g *generator) spec(id string) UpdateFramework {
+	spec := UpdateFramework{Framework: id, Roles: sortedSet(append(someOf(g, 5, g.roles...), g.role()))}
+	spec.Suppressed = someOf(g, 10, spec.Roles...)
+	spec.Capabilities = someOf(g, 2, RevocableResources, GPUResources, SharedResources, RegionAware)
+	if g.oneIn(4) {
+		spec.MinAllocatable = map[string][]map[string]float64{spec.Roles[0]: g.minimum()}
+	}
+	if g.oneIn(6) {
+		predicate := oneOf(g, Predicate{NotExists: &struct{}{}}, Predicate{TextEquals: &TextValue{"r1"}}, Predicate{TextNotMatches: &TextRegex{"r[2-9]"}})
+		spec.Constraints = constrain(spec.Roles[0], Constraint{Selector{Attribute: "rack"}, predicate})
+	}
+	return spec
+}
+
+func (g *generator) minimum() []map[string]float64 {
+	return oneOf(g, nil, []map[string]float64{}, []map[string]float64{{"cpus": 1, "mem": 50}, {"ports": 10}}, []map[string]float64{{"cpus": 2}})
+}
+
+func (g *generator) addFramework() Command {
+	spec := g.spec(g.likely(frameworkIDs, func(id string) bool { return g.frameworkState(id) != Registered }))
+	return AddFramework{spec.Framework, spec.Roles, spec.Capabilities, spec.Suppressed, spec.MinAllocatable, spec.Constraints, maybe(g, !g.oneIn(8)), nil}
+}
+
+func (g *generator) accept() Command {
+	h := g.holding((*holding).offered)
+	c := Accept{Framework: h.Framework, Offers: []string{g.s.view.offerID(h.Offer)}, RefuseSeconds: g.refusal()}
+	offered := h.Resources
+	for _, other := range g.s.editAny(h.Agent).find(h.Framework, h.Role, (*holding).offered) {
+		if other != h && g.oneIn(2) {
+			c.Offers, offered = append(c.Offers, g.s.view.offerID(other.Offer)), offered.Add(other.Resources)
+		}
+	}
+	if g.oneIn(2) {
+		c.Operations = g.operations(offered, h.Role)
+	}
+	for _, op := range c.Operations {
+		offered, _ = op.Apply(offered) // After one that fails, there is nothing to use.
+	}
+	for range g.below(3) {
+		launch := Launch{g.executor(), g.part(offered)}
+		c.Use, offered = append(c.Use, launch), offered.Sub(launch.Resources.Filter(isExclusive))
+	}
+	return c
+}
+
+// operations draws a chain, each on the result of the last.
+func (g *generator) operations(from resources.Bag, role string) (chain []resources.Operation) {
+	for range 1 + g.below(2) {
+		var choices []resources.Operation
+		for r := range from.All() {
+			choices = append(choices, g.operationsOn(r, role)...)
+		}
+		if len(choices) > 0 {
+			op := oneOf(g, choices...)
+			chain = append(chain, op)
+			from, _ = op.Apply(from)
+		}
+	}
+	return chain
+}
+
+func (g *generator) operationsOn(r resources.Resource, role string) []resources.Operation {
+	one, whole := []resources.Resource{r}, must(resources.New(r))
+	switch {
+	case r.Persistent():
+		addition, moved := r, r
+		addition.Disk, addition.Shared, addition.Scalar = nil, false, resources.Unit
+		moved.Reservations = []resources.Reservation{{Type: resources.Dynamic, Role: role}}
+		return []resources.Operation{
+			{Type: resources.OpDestroy, Resources: one},
+			oneOf(g,
+				resources.Operation{Type: resources.OpShrinkVolume, Resources: one, Subtract: resources.Unit},
+				resources.Operation{Type: resources.OpGrowVolume, Resources: one, Addition: &addition},
+				resources.Operation{Type: resources.OpReserve, Source: one, Resources: []resources.Resource{moved}},
+			),
+		}
+	case r.Name == "disk" && r.Reserved():
+		made := slices.Collect(volume(role, oneOf(g, "v1", "v2", "v3"), 8, g.oneIn(2)).All())
+		if made[0].Reservations = r.Reservations; r.Disk != nil {
+			made[0].Disk.Source, made[0].Scalar = r.Disk.Source, r.Scalar
+		}
+		return slices.Repeat([]resources.Operation{{Type: resources.OpCreate, Resources: made}}, 2)
+	case r.Dynamic():
+		return []resources.Operation{resources.Unreserve(whole)}
+	case r.Revocable || r.Role() == role:
+		return nil
+	}
+	return []resources.Operation{resources.Reserve(oneOf(g, whole, g.part(whole)), resources.Reservation{Role: role})}
+}
+
+func (g *generator) convert() Command {
+	h := g.holding((*holding).offered)
+	return Convert{h.Framework, h.Agent, h.Role, []resources.Conversion{oneOf(g,
+		resources.Conversion{Converted: h.Resources.Filter(isShared)},
+		resources.Conversion{Consumed: g.part(h.Resources)},
+		resources.Conversion{Consumed: g.part(h.Resources), Converted: g.total()},
+	)}}
+}
+
+func (g *generator) setQuota() Command {
+	c := SetQuota{Guarantees: map[string]float64{}, Limits: map[string]float64{}}
+	c.Role = g.likely(g.roles, func(role string) bool { return g.s.view.Policy.NestedQuota || parent(role) == "" })
+	for i, name := range []string{"cpus", "mem", "disk"} {
+		unit := []float64{1, 100, 30}[i]
+		if g.oneIn(2 + i) {
+			c.Guarantees[name] = unit * oneOf(g, 0, 1, 2.5, 6)
+		}
+		if g.oneIn(2 + i) {
+			c.Limits[name] = c.Guarantees[name] + unit*oneOf(g, 0, 1.0, 4)
+		}
+	}
+	return c
+}
+
+func (g *generator) configure() Command {
+	c := Configure{
+		MinAllocatable: g.minimum(), FairnessExcludes: oneOf(g, nil, []string{}, []string{"mem", "huge"}),
+		FilterGPUResources: maybe(g, g.oneIn(2)), Region: maybe(g, oneOf(g, "", "east")),
+		AllocationIntervalSeconds: maybe(g, oneOf(g, 0.1, 2)), OfferTimeoutSeconds: maybe(g, oneOf(g, 0, 1.0)),
+	}
+	if !g.fixedQuota {
+		c.NestedQuota = maybe(g, !g.oneIn(3))
+	}
+	return c
+}
+
+func (g *generator) malformed() Command {
+	name := oneOf(g, "", "..", "a//b", "\xff")
+	number := oneOf(g, -1, math.NaN(), math.Inf(1), 1e300)
+	huge := bag("huge:9e15")
+	return oneOf[Command](g,
+		AddFramework{Framework: name},
+		UpdateFramework{Framework: g.framework(), Roles: []string{name}},
+		UpdateFramework{Framework: g.framework(), Roles: []string{"a"}, Constraints: constrain("a", Constraint{Selector{Attribute: "rack"}, Predicate{TextEquals: &TextValue{"\xff"}}})},
+		AddAgent{Agent: g.agent(), Total: huge.Add(huge)},
+		AddAgent{Agent: g.agent(), Hostname: "\xff"},
+		AddProvider{Agent: g.agent(), Used: slices.Repeat([]Holding{{Framework: "f9", Role: "a", Resources: huge}}, 2)},
+		SetQuota{Role: "a", Limits: map[string]float64{"cpus": number}},
+		SetQuota{Role: "a", Limits: map[string]float64{"\xff": 1}},
+		SetWeights{map[string]float64{"a": 2, name: 2}},
+		Configure{Region: new("west"), AllocationIntervalSeconds: &number},
+		Accept{Framework: g.framework(), Offers: []string{name}},
+		Apply{Agent: g.agent(), Operations: []resources.Operation{{Type: resources.OpGrowVolume}}},
+	)
+}

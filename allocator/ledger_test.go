@@ -1,0 +1,175 @@
+package allocator
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"github.com/allot/allot/allocator/resources"
+)
+
+func TestLedgerAgreesWithRecount(t *testing.T) {
+	succeeded := map[string]bool{}
+	rapid.Check(t, func(t *rapid.T) {
+		s := New("t")
+		anyWorld.explore(t, s, func(st step) {
+			before := s.view.offers.Keys()
+			if st.run(s) == nil && st.command != nil {
+				succeeded[st.command.Op()] = true
+			}
+			require.Equal(t, recount(&s.view), derived(&s.view))
+
+			var ended []string
+			for _, number := range before {
+				if _, stands := s.view.offers.Get(number); !stands {
+					ended = append(ended, s.view.offerID(number))
+				}
+			}
+			require.ElementsMatch(t, ended, s.Drain().Ended)
+		})
+	})
+	require.Equal(t, slices.Sorted(maps.Keys(forms)), slices.Sorted(maps.Keys(succeeded)), "each command needs a row in the generator")
+}
+
+// facts are what follows from the records, by name. Zeros are left out.
+type facts map[string]string
+
+func (f facts) mark(subject string) { f[subject] = "yes" }
+
+func (f facts) count(subject string, n int) {
+	if n != 0 {
+		f[subject] = fmt.Sprint(n)
+	}
+}
+
+func (f facts) amount(subject string, q resources.Quantities) {
+	for name, amount := range q.All() {
+		f[subject+" "+name] = amount.String()
+	}
+}
+
+func (f facts) tally(subject string, t tally) {
+	f.amount(subject+" plain", t.plain)
+	f.amount(subject+" reserved", t.reserved)
+	f.amount(subject+" revocable", t.revocable)
+}
+
+// derived reads the indexes and the sums that the state keeps.
+func derived(v *View) facts {
+	f := facts{}
+	f.amount("total", v.total)
+	f.amount("reserved", v.reserved)
+	f.amount("unusable", v.unusable)
+	f.tally("held", v.held)
+	for a := range from(v.agents, "") {
+		f["available "+a.ID] = a.available.String()
+	}
+	for number, h := range v.offers.Scan {
+		f[fmt.Sprint("offer ", number)] = fmt.Sprintf("%p", h)
+	}
+	for serial, a := range v.removed.Scan {
+		f[fmt.Sprint("removed ", serial)] = fmt.Sprintf("%p", a)
+	}
+	for p := range v.presence.Scan {
+		f.mark("presence " + p.major + " " + p.minor)
+	}
+	for p := range v.reserves.Scan {
+		f.mark("reserves " + p.major + " " + p.minor)
+	}
+	for entry := range v.members.Scan {
+		m, subject := entry.value, "member "+entry.major+" "+entry.minor
+		f[subject] = fmt.Sprint(m.subscribed, m.terms != nil, m.holdings)
+		f.amount(subject, m.held)
+	}
+	for r := range from(v.roles, "") {
+		f["role "+r.Name] = fmt.Sprint(r.members, r.children)
+		f.tally("own "+r.Name, r.own)
+		f.tally("below "+r.Name, r.below)
+		f.amount("reserved to "+r.Name, r.reserved)
+		if !r.inTree() && r.Grants > 0 || !r.hasSelf() && r.SelfGrants > 0 {
+			f.mark("a count that outlived its subject in " + r.Name)
+		}
+	}
+	f.count("filters by member", v.filters.byMember.Len())
+	f.count("filters by expiry", v.filters.byExpiry.Len())
+	return f
+}
+
+// recount works out the same facts from the agents' and the frameworks' records alone.
+func recount(v *View) facts {
+	f, c := facts{}, takeCensus(v)
+	f.amount("total", c.totals(everyKind))
+	f.amount("reserved", c.totals((*resources.Kind).Reserved))
+	f.tally("held", c.tally(func(*holding) bool { return true }))
+	var unusable resources.Quantities
+	roles := c.tree()
+	for a := range from(v.agents, "") {
+		available := c.available(a)
+		f["available "+a.ID] = available.String()
+		unusable = unusable.Add(available.Filter(func(k *resources.Kind) bool {
+			return k.Revocable || a.State == Recovering && !k.Reserved()
+		}).Quantities())
+		for _, inverse := range a.Inverse {
+			f.mark("presence " + inverse.Framework + " " + a.ID)
+		}
+		if a.State == Unreachable || a.State == Gone {
+			f[fmt.Sprint("removed ", a.Changed)] = fmt.Sprintf("%p", a)
+			f.count("left on the removed "+a.ID, len(a.Holdings)+len(a.Inverse)+len(v.filters.on(nil, a.ID)))
+			continue
+		}
+		for role := range a.Total.Reserved() {
+			f.mark("reserves " + role + " " + a.ID)
+			roles = slices.AppendSeq(roles, lineage(role))
+		}
+		if !slices.IsSortedFunc(a.Holdings, (*holding).compare) {
+			f.mark("holdings out of order on " + a.ID)
+		}
+	}
+	f.amount("unusable", unusable)
+	for _, h := range c.holdings {
+		f.mark("presence " + h.Framework + " " + h.Agent)
+		if h.offered() {
+			f[fmt.Sprint("offer ", h.Offer)] = fmt.Sprintf("%p", h)
+		}
+		if _, known := v.frameworks.Get(h.Framework); !known || h.Resources.Empty() {
+			f.mark("an empty or orphaned holding on " + h.Agent)
+		}
+	}
+	c.recountMembers(f)
+	for r := range from(v.roles, "") {
+		if r.Weight != 1 || r.Quota != nil {
+			roles = append(roles, r.Name)
+		}
+	}
+	for _, role := range sortedSet(roles) {
+		f["role "+role] = fmt.Sprint(len(c.membersOf(role)), len(c.children(role)))
+		f.tally("own "+role, c.tally(func(h *holding) bool { return h.Role == role }))
+		f.tally("below "+role, c.tally(func(h *holding) bool { return h.Role != role && resources.InSubtree(h.Role, role) }))
+		f.amount("reserved to "+role, c.reservedTo(role))
+	}
+	f.count("filters by member", v.filters.byAgent.Len())
+	f.count("filters by expiry", v.filters.byAgent.Len())
+	return f
+}
+
+func (c *census) recountMembers(f facts) {
+	for _, key := range c.members {
+		mine := func(h *holding) bool { return h.member() == key }
+		holdings := slices.DeleteFunc(slices.Clone(c.holdings), func(h *holding) bool { return !mine(h) })
+		subject := "member " + key.major + " " + key.minor
+		f[subject] = fmt.Sprint(slices.Contains(c.spec(key.major).Roles, key.minor), c.isCandidate(key), len(holdings))
+		f.amount(subject, c.held(mine, everyKind))
+	}
+}
+
+func (c *census) tally(match func(*holding) bool) tally {
+	return tally{
+		plain:     c.held(match, unreservedFirm),
+		reserved:  c.held(match, (*resources.Kind).Reserved),
+		revocable: c.held(match, func(k *resources.Kind) bool { return k.Revocable && !k.Reserved() }),
+	}
+}

@@ -1,0 +1,77 @@
+package allocator
+
+import (
+	"bytes"
+	"testing"
+
+	"github.com/go-json-experiment/json"
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+)
+
+// requireTwins compares the outcome of a step on two states, and all that they then hold.
+func requireTwins(t *rapid.T, a, b *State, aErr, bErr error) {
+	require.Equal(t, aErr, bErr)
+	require.Equal(t, string(must(json.Marshal(a.Drain()))), string(must(json.Marshal(b.Drain()))))
+	require.Equal(t, saved(t, &a.view), saved(t, &b.view))
+}
+
+func TestLoadChangesNothingLater(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		s, twin := New("t"), New("t")
+		anyWorld.explore(t, s, func(st step) {
+			if rapid.IntRange(0, 4).Draw(t, "reload") == 0 {
+				var err error
+				twin, err = Load(bytes.NewReader(saved(t, twin.View())))
+				require.NoError(t, err)
+			}
+			requireTwins(t, s, twin, st.run(s), st.run(twin))
+			require.Equal(t, outline(s.view.Plan(nil, nil)), outline(twin.view.Plan(nil, nil)))
+			deadline, _ := s.Deadline()
+			twinDeadline, _ := twin.Deadline()
+			require.Equal(t, deadline, twinDeadline)
+		})
+	})
+}
+
+func TestEncodingChangesNoOutcome(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		s, twin := New("t"), New("t")
+		anyWorld.explore(t, s, func(st step) {
+			err := st.run(s)
+			switch {
+			case st.command != nil:
+				var read, logged Envelope
+				text, sendErr := Envelope{st.command}.MarshalJSON()
+				if sendErr == nil {
+					sendErr = read.UnmarshalJSON(text)
+				}
+				if sendErr != nil {
+					require.Error(t, err, "it took effect, but cannot be sent: %v", sendErr)
+					return
+				}
+				require.NoError(t, logged.UnmarshalBinary(must(read.MarshalBinary())))
+				requireTwins(t, s, twin, err, step{command: logged.Command}.run(twin))
+			case st.plan != nil:
+				for _, part := range must(st.plan.Split(1 << 20)) {
+					var plan Plan
+					require.NoError(t, plan.UnmarshalBinary(part))
+					require.NoError(t, step{plan: &plan}.run(twin))
+				}
+				requireTwins(t, s, twin, err, nil)
+			default:
+				requireTwins(t, s, twin, err, st.run(twin))
+			}
+		})
+	})
+}
+
+func TestLoadRefusesAStateCutShort(t *testing.T) {
+	x := small(t, bag("cpus:4"))
+	x.cycle()
+	whole := saved(t, x.View())
+	for size := range whole {
+		_, err := Load(bytes.NewReader(whole[:size]))
+		require.Error(t, err, "%d of %d bytes", size, len(whole))
+	}
+}

@@ -1,0 +1,239 @@
+package allocator
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"github.com/allot/allot/allocator/resources"
+)
+
+func TestPlanAgreesWithReference(t *testing.T) {
+	for name, w := range map[string]world{
+		"Mesos's quota":                      {roles: nestedRoles, fixedQuota: true},
+		"nested quota, without nested roles": {roles: flatRoles, nestedQuota: true, fixedQuota: true},
+	} {
+		t.Run(name, rapid.MakeCheck(func(t *rapid.T) {
+			s := New("t")
+			w.explore(t, s, func(st step) {
+				_ = st.run(s) // Refusals are part of a run.
+				v := s.View()
+				agents := referenceAgents(v)
+				require.Equal(t, referencePlan(v, agents, agents), outline(v.Plan(nil, nil)))
+				if st.command == nil && len(agents) <= 3 {
+					shuffled := outline(v.Plan(nil, rand.New(rand.NewPCG(v.Serial, 0))))
+					require.True(t, someOrderGives(v, agents, shuffled), "no order of agents gives %v", shuffled)
+				}
+			})
+		}))
+	}
+}
+
+func someOrderGives(v *View, agents []*agent, want map[string]string) bool {
+	orders := permutations(agents)
+	return slices.ContainsFunc(orders, func(first []*agent) bool {
+		return slices.ContainsFunc(orders, func(second []*agent) bool { return maps.Equal(want, referencePlan(v, first, second)) })
+	})
+}
+
+func permutations(agents []*agent) (all [][]*agent) {
+	if len(agents) == 0 {
+		return [][]*agent{nil}
+	}
+	for i, a := range agents {
+		for _, rest := range permutations(slices.Concat(agents[:i], agents[i+1:])) {
+			all = append(all, append([]*agent{a}, rest...))
+		}
+	}
+	return all
+}
+
+// outline maps "framework agent role" to an offer and the number of grants in it.
+func outline(p Plan) map[string]string {
+	offers := map[string]string{}
+	for _, g := range p.grants {
+		offers[g.Framework+" "+g.Agent+" "+g.Role] += fmt.Sprint(g.Resources, g.Count)
+	}
+	return offers
+}
+
+// reference is the cycle of docs/allocation.md with Mesos's quota, and no shortcut.
+type reference struct {
+	*census
+	total          resources.Quantities
+	consumed       map[string]resources.Quantities
+	required, free resources.Quantities
+	granted        []*holding
+}
+
+func referenceAgents(v *View) []*agent {
+	return slices.DeleteFunc(takeCensus(v).agents, func(a *agent) bool {
+		return a.State != Registered || !a.Active || v.Allowlist() != nil && !slices.Contains(v.Allowlist(), a.Hostname)
+	})
+}
+
+func referencePlan(v *View, first, second []*agent) map[string]string {
+	if v.Paused() {
+		return outline(Plan{})
+	}
+	r := newReference(v)
+	for stage, agents := range [][]*agent{first, second} {
+		for _, a := range agents {
+			for _, role := range r.roleOrder("") {
+				for _, framework := range r.candidateOrder(role) {
+					r.attempt(stage == 0, a, role, framework)
+				}
+			}
+		}
+	}
+	merged := map[[3]string]grant{}
+	for _, h := range r.granted {
+		key := [3]string{h.Framework, h.Agent, h.Role}
+		merged[key] = grant{Framework: h.Framework, Agent: h.Agent, Role: h.Role, Resources: merged[key].Resources.Add(h.Resources), Count: merged[key].Count + 1}
+	}
+	for _, h := range r.holdings {
+		a, _ := v.agents.Get(h.Agent)
+		f := must(v.framework(h.Framework))
+		asked := slices.ContainsFunc(a.Inverse, func(i inverseOffer) bool { return i.Framework == h.Framework && i.Outstanding })
+		if a.Window != nil && a.State == Registered && f.Active && f.State == Registered && !asked && !r.filtered(h.Framework, inverseRole, a.ID, resources.Bag{}) {
+			merged[[3]string{h.Framework, h.Agent}] = grant{Framework: h.Framework, Agent: h.Agent}
+		}
+	}
+	return outline(Plan{grants: slices.Collect(maps.Values(merged))})
+}
+
+func newReference(v *View) *reference {
+	r := &reference{census: takeCensus(v), consumed: map[string]resources.Quantities{}}
+	r.total = r.totals(everyKind)
+	for role := range from(v.roles, "") {
+		r.consumed[role.Name] = r.census.consumed(role.Name)
+		r.required = r.required.Add(role.guarantees.Sub(r.consumed[role.Name]))
+	}
+	all, reserved := func(*holding) bool { return true }, (*resources.Kind).Reserved
+	r.free = r.total.Sub(r.held(all, everyKind)).Sub(r.totals(reserved).Sub(r.held(all, reserved)))
+	for _, a := range r.agents {
+		r.free = r.free.Sub(r.available(a).Filter(func(k *resources.Kind) bool { return k.Revocable }).Quantities())
+		if a.State == Recovering {
+			r.free = r.free.Sub(r.available(a).Filter(unreservedFirm).Quantities())
+		}
+	}
+	return r
+}
+
+type rank struct {
+	share  float64
+	grants uint64
+	name   string
+}
+
+// rank places the owner of some holdings, who had a number of grants before the cycle.
+func (r *reference) rank(name string, weight float64, grants uint64, owns func(*holding) bool) rank {
+	share, held := 0.0, r.held(owns, everyKind)
+	for resource, total := range r.total.All() {
+		if !slices.Contains(r.view.Policy.Excludes, resource) {
+			share = max(share, held.Get(resource).Float()/total.Float())
+		}
+	}
+	for _, h := range r.granted {
+		if owns(h) {
+			grants++
+		}
+	}
+	return rank{share / weight, grants, name}
+}
+
+func inOrder(ranks []rank) (names []string) {
+	slices.SortFunc(ranks, func(a, b rank) int {
+		return cmp.Or(cmp.Compare(a.share, b.share), cmp.Compare(a.grants, b.grants), cmp.Compare(a.name, b.name))
+	})
+	for _, r := range ranks {
+		names = append(names, r.name)
+	}
+	return names
+}
+
+func (r *reference) role(name string) *role {
+	record, _ := r.view.roles.Get(name)
+	return record
+}
+
+func (r *reference) roleOrder(top string) (roles []string) {
+	var ranks []rank
+	for _, child := range r.children(top) {
+		ranks = append(ranks, r.rank(child, r.role(child).Weight, r.role(child).Grants, under(child)))
+	}
+	if len(r.membersOf(top)) > 0 {
+		ranks = append(ranks, r.rank(top+"/.", 1, r.role(top).SelfGrants, func(h *holding) bool { return h.Role == top }))
+	}
+	for _, name := range inOrder(ranks) {
+		if name == top+"/." {
+			roles = append(roles, top)
+		} else {
+			roles = append(roles, r.roleOrder(name)...)
+		}
+	}
+	return roles
+}
+
+func (r *reference) candidateOrder(role string) []string {
+	var ranks []rank
+	for _, key := range r.membersOf(role) {
+		if r.isCandidate(key) {
+			ranks = append(ranks, r.rank(key.major, 1, r.view.member(key).Grants, func(h *holding) bool { return h.member() == key }))
+		}
+	}
+	return inOrder(ranks)
+}
+
+func (r *reference) attempt(firstStage bool, a *agent, role, framework string) {
+	spec, policy, quota := r.spec(framework), r.view.Policy, r.role(role)
+	can := func(c Capability) bool { return slices.Contains(spec.Capabilities, c) }
+	unmet := quota.guarantees.Sub(r.consumed[role])
+	constraints, constrained := spec.Constraints.Roles[role]
+	switch {
+	case firstStage && unmet.Empty(),
+		constrained && !must(constraints.compile()).takes(a),
+		policy.FilterGPUs && a.Total.Quantities().Get("gpus") > 0 && !can(GPUResources),
+		a.Region != "" && a.Region != policy.Region && !can(RegionAware):
+		return
+	}
+	open := r.available(a).Filter(func(k *resources.Kind) bool {
+		return k.OpenTo(role) && (!k.Shared || can(SharedResources)) && (!k.Revocable || can(RevocableResources))
+	})
+	pool := open.Filter(func(k *resources.Kind) bool { return k.Type == resources.TypeScalar && unreservedFirm(k) })
+	var core resources.Bag
+	if firstStage {
+		if core = pool.Cut(unmet); core.Empty() {
+			return
+		}
+	}
+	extra := pool.Sub(core).Limit(quota.limits.Sub(r.consumed[role]).Sub(core.Quantities()))
+	if !r.required.Empty() {
+		extra = extra.Cut(r.free.Sub(r.required))
+	}
+	offer := open.Sub(pool).Add(core).Add(extra)
+	least, own := spec.MinAllocatable[role]
+	if !own {
+		least = policy.Minimum.Value
+	}
+	meets := func(entry map[string]float64) bool { return offer.Meets(must(resources.NewQuantities(entry))) }
+	if offer.Empty() || len(least) > 0 && !slices.ContainsFunc(least, meets) || r.filtered(framework, role, a.ID, offer) {
+		return
+	}
+	h := &holding{Framework: framework, Agent: a.ID, Role: role, Resources: offer}
+	r.holdings, r.granted = append(r.holdings, h), append(r.granted, h)
+	taken := core.Add(extra).Quantities()
+	r.consumed[role], r.required, r.free = r.consumed[role].Add(taken), r.required.Sub(core.Quantities()), r.free.Sub(taken)
+}
+
+func (r *reference) filtered(framework, role, agent string, offer resources.Bag) bool {
+	return slices.ContainsFunc(r.view.filters.byExpiry.Items(), func(f *filter) bool {
+		return f.Framework == framework && f.Role == role && f.Agent == agent && r.view.Now < f.Expiry && f.Resources.Contains(offer)
+	})
+}
