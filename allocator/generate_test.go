@@ -1,6 +1,7 @@
 package allocator
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -79,12 +80,21 @@ func (w world) explore(t *rapid.T, s *State, check func(step)) {
 		check(st)
 	}
 	check(step{command: Configure{NestedQuota: &w.nestedQuota}})
-	for _, opening := range []func(*generator) Command{(*generator).addAgent, (*generator).addFramework, (*generator).setQuota} {
+	for _, opening := range []func(*generator) Command{(*generator).addAgent, (*generator).addFramework, (*generator).setQuota, (*generator).setWeights} {
 		for range 3 {
 			do(func(g *generator) step { return step{command: opening(g)} })
 		}
 	}
-	t.Repeat(map[string]func(*rapid.T){"step": func(*rapid.T) { do((*generator).step) }})
+	t.Repeat(map[string]func(*rapid.T){"step": func(t *rapid.T) {
+		if rapid.IntRange(0, 7).Draw(t, "race") != 3 {
+			do((*generator).step)
+			return
+		}
+		// A race, which single steps seldom make: a plan is overtaken by a claim on the same resources.
+		do(func(g *generator) step { return step{keep: g.plan()} })
+		do(func(g *generator) step { return step{command: g.rival(kept[len(kept)-1])} })
+		check(step{plan: kept[len(kept)-1]})
+	}})
 }
 
 type generator struct {
@@ -137,7 +147,7 @@ var commands = []struct {
 	}},
 	{2, (*generator).convert},
 	{4, (*generator).setQuota},
-	{2, func(g *generator) Command { return SetWeights{map[string]float64{g.role(): oneOf(g, 1, 0.5, 3)}} }},
+	{2, (*generator).setWeights},
 	{1, func(g *generator) Command {
 		return SetAllowlist{oneOf(g, nil, nil, nil, []string{}, []string{"h1", "a2", "a1"})}
 	}},
@@ -383,7 +393,7 @@ func (g *generator) operationsOn(r resources.Resource, role string) []resources.
 			),
 		}
 	case r.Name == "disk" && r.Reserved():
-		made := slices.Collect(volume(role, oneOf(g, "v1", "v2", "v3"), 8, g.oneIn(2)).All())
+		made := slices.Collect(volume(r.Role(), oneOf(g, "v1", "v2", "v3"), 8, g.oneIn(2)).All())
 		if made[0].Reservations = r.Reservations; r.Disk != nil {
 			made[0].Disk.Source, made[0].Scalar = r.Disk.Source, r.Scalar
 		}
@@ -403,6 +413,23 @@ func (g *generator) convert() Command {
 		resources.Conversion{Consumed: g.part(h.Resources)},
 		resources.Conversion{Consumed: g.part(h.Resources), Converted: g.total()},
 	)}}
+}
+
+// rival reserves some of what a plan would grant, or uses as much elsewhere under the same role.
+func (g *generator) rival(plan *Plan) Command {
+	if len(plan.grants) == 0 {
+		return g.addAgent()
+	}
+	planned := oneOf(g, plan.grants...)
+	role, plain := cmp.Or(planned.Role, "a"), planned.Resources.Filter(isPlain)
+	return oneOf[Command](g,
+		Apply{Agent: planned.Agent, Operations: g.operations(planned.Resources, g.reservable())},
+		AddProvider{g.agent(), plain, []Holding{{Framework: planned.Framework, Role: role, Resources: plain}}},
+	)
+}
+
+func (g *generator) setWeights() Command {
+	return SetWeights{map[string]float64{oneOf(g, "a", g.role()): oneOf(g, 1, 0.1, 3)}}
 }
 
 func (g *generator) setQuota() Command {

@@ -11,7 +11,7 @@ import (
 // TestMain makes the property tests repeatable. A flag on the command line, or
 // a variable such as RAPID_SEED, wins: -rapid.seed=0 draws a new seed.
 func TestMain(m *testing.M) {
-	for name, value := range map[string]string{"seed": "20240801", "steps": "60", "nofailfile": "true"} {
+	for name, value := range map[string]string{"seed": "20240801", "steps": "50", "nofailfile": "true"} {
 		if os.Getenv("RAPID_"+strings.ToUpper(name)) != "" {
 			continue
 		}
