@@ -1,0 +1,172 @@
+package client
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"iter"
+	"maps"
+	"net/url"
+	"slices"
+	"sync"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/internal/api"
+)
+
+// Events yields what has happened since the session was opened, in order and
+// without repeats, through any failover. It ends with an error when the context
+// or the session does; for a master that is [ErrFenced] as soon as a newer one
+// takes over. Ranging over it again goes on where the last loop stopped. A second
+// loop at the same time waits for the first.
+//
+// A reader who falls further behind than the cluster remembers is brought up to
+// date from the state. It never sees what came and went meanwhile, and may see
+// a rescind for an offer that it has answered.
+func (s *Session) Events(ctx context.Context) iter.Seq2[allocator.Event, error] {
+	return func(yield func(allocator.Event, error) bool) {
+		both, cancel := context.WithCancel(ctx)
+		defer cancel()
+		defer context.AfterFunc(s.ctx, cancel)()
+		for event, err := range s.events.all(both) {
+			if s.epoch != nil && event.Type == allocator.EventFenced && event.Epoch > *s.epoch {
+				s.end(classify(allocator.CodeFenced.Errorf("the master of epoch %d has taken over", event.Epoch)))
+			}
+			if ended := s.Err(); ended != nil {
+				event, err = allocator.Event{}, ended
+			}
+			if !yield(event, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+// Events is [Session.Events] for an observer. It begins with the offers and
+// inverse offers that are outstanding.
+func (c *Client) Events(ctx context.Context) iter.Seq2[allocator.Event, error] {
+	return newStream(c, "").all(ctx)
+}
+
+// A stream is one reader's place among the events.
+type stream struct {
+	client *Client
+
+	mu      sync.Mutex // held by the loop that reads
+	cursor  string     // of the last message received; empty before a first resync
+	pending []allocator.Event
+	// offers has a rescind ready for each offer that the reader is told of and that stands as of the cursor.
+	offers map[string]allocator.Event
+}
+
+func newStream(c *Client, cursor string) *stream {
+	return &stream{client: c, cursor: cursor, offers: map[string]allocator.Event{}}
+}
+
+var errStopped = errors.New("the loop has stopped")
+
+func (s *stream) all(ctx context.Context) iter.Seq2[allocator.Event, error] {
+	return func(yield func(allocator.Event, error) bool) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		deliver := func() error {
+			for len(s.pending) > 0 && ctx.Err() == nil {
+				event := s.pending[0]
+				if s.pending = s.pending[1:]; !yield(event, nil) {
+					return errStopped
+				}
+			}
+			return ctx.Err()
+		}
+		if err := s.follow(ctx, deliver); !errors.Is(err, errStopped) {
+			yield(allocator.Event{}, err)
+		}
+	}
+}
+
+// follow receives messages from one node after another, and calls deliver after each.
+func (s *stream) follow(ctx context.Context, deliver func() error) error {
+	pause := newBackoff()
+	for behind := s.cursor == ""; ; {
+		if behind {
+			if err := s.resync(ctx); err != nil {
+				return err
+			}
+		}
+		if err := deliver(); err != nil {
+			return err
+		}
+		err := s.client.attempt(ctx, s.client.choose(ctx), request{
+			path: "/v1/events?ended=true&after=" + url.QueryEscape(s.cursor),
+			read: func(body io.Reader) error {
+				pause.Reset()
+				return s.receive(body, deliver)
+			},
+		}, firstPatience)
+		behind = errors.Is(err, allocator.CodeResync)
+		switch answer, refused := refusal(err); {
+		case errors.Is(err, errStopped):
+			return errStopped
+		case behind, ctx.Err() != nil:
+		case refused:
+			return classify(answer)
+		default:
+			s.client.note(err)
+			sleep(ctx, pause.NextBackOff())
+		}
+	}
+}
+
+func (s *stream) receive(body io.Reader, deliver func() error) error {
+	for lines := bufio.NewReaderSize(body, 64<<10); ; {
+		line, err := lines.ReadBytes('\n')
+		if err != nil {
+			return err
+		}
+		data, isData := bytes.CutPrefix(line, []byte("data:"))
+		if !isData {
+			continue
+		}
+		var message api.Message
+		if err := json.Unmarshal(data, &message); err != nil {
+			return err
+		}
+		s.advance(message.Cursor, message.Events)
+		for _, id := range message.Ended {
+			delete(s.offers, id)
+		}
+		if err := deliver(); err != nil {
+			return err
+		}
+	}
+}
+
+func (s *stream) advance(cursor string, events []allocator.Event) {
+	s.cursor, s.pending = cursor, append(s.pending, events...)
+	for _, e := range events {
+		if e.Type == allocator.EventOffer {
+			s.offers[e.ID] = allocator.Event{Type: allocator.EventRescind, ID: e.ID, Framework: e.Framework, Agent: e.Agent, Role: e.Role}
+		}
+	}
+}
+
+// resync closes a gap: it rescinds the offers that have gone, and adds what is new.
+func (s *stream) resync(ctx context.Context) error {
+	missed, err := get[api.Resync](ctx, s.client, "/v1/events/resync", parameter("after", s.cursor))
+	if err != nil {
+		return err
+	}
+	slices.Sort(missed.Outstanding)
+	for _, id := range slices.Sorted(maps.Keys(s.offers)) {
+		if _, stands := slices.BinarySearch(missed.Outstanding, id); !stands {
+			s.pending = append(s.pending, s.offers[id])
+			delete(s.offers, id)
+		}
+	}
+	s.advance(missed.Cursor, missed.Events)
+	return nil
+}

@@ -1,0 +1,147 @@
+package cluster
+
+import (
+	"context"
+	crand "crypto/rand"
+	"errors"
+	"math/rand/v2"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/allot/allot/fsm"
+	"github.com/allot/allot/internal/hook"
+)
+
+const (
+	// While a deadline is pending, cluster time is committed at least this often.
+	// A failover loses the time since, so deadlines cannot be put off for ever.
+	slowestTick = time.Second
+	// Deadlines that are closer together than this share a tick.
+	fastestTick = 20 * time.Millisecond
+	// A plan is committed in parts of this size, with writes in between.
+	planPartBytes = 64 << 10
+	// A duty that failed is tried again after this long.
+	dutyRetry = 50 * time.Millisecond
+)
+
+// runTicks moves cluster time on when no write does.
+func (g *reign) runTicks() {
+	for g.ctx.Err() == nil {
+		pulse := g.node.fsm.Pulse()
+		due := min(max(pulse.Deadline, pulse.Now+fastestTick), pulse.Now+slowestTick)
+		var timer <-chan time.Time
+		if pulse.Pending {
+			timer = time.After(due - g.now())
+		}
+		select {
+		case <-timer:
+			g.attempt("tick", g.tick)
+		case <-pulse.Changed:
+		case <-g.ctx.Done():
+		}
+	}
+}
+
+func (g *reign) tick() error {
+	_, err := g.commit(fsm.Entry{})
+	return err
+}
+
+func (g *reign) attempt(duty string, do func() error) {
+	if err := do(); err != nil && sleep(g.ctx, dutyRetry) {
+		g.node.log.Debug("a duty of the leader failed", "duty", duty, "error", err)
+	}
+}
+
+// runCycles runs a cycle over all agents at the start of the reign and then
+// after every interval, and one in between whenever a command asks for it.
+func (g *reign) runCycles() {
+	var seed [32]byte
+	_, _ = crand.Read(seed[:]) // It never fails.
+	random := rand.New(rand.NewChaCha8(seed))
+
+	var lastFull time.Time
+	for g.ctx.Err() == nil {
+		pulse := g.node.fsm.Pulse()
+		wait := time.Until(lastFull.Add(pulse.Interval))
+		if wait > 0 && !pulse.CycleWanted {
+			select {
+			case <-time.After(wait):
+			case <-pulse.Changed:
+			case <-g.ctx.Done():
+			}
+			continue
+		}
+		// What is asked for from here on may be missing from the view, and gets the next cycle.
+		agents := g.node.fsm.TakeCycle()
+		if wait <= 0 {
+			agents = nil
+		}
+		g.attempt("cycle", func() error { return g.cycle(agents, random) })
+		if wait <= 0 {
+			lastFull = time.Now()
+		}
+	}
+}
+
+func (g *reign) cycle(agents []string, random *rand.Rand) error {
+	// The planner has no clock, so filters that are due must have expired.
+	if pulse := g.node.fsm.Pulse(); pulse.Pending && pulse.Deadline <= g.now() {
+		if err := g.tick(); err != nil {
+			return err
+		}
+	}
+	parts, err := g.node.fsm.View().Allocator.Plan(agents, random).Split(planPartBytes)
+	if err != nil {
+		return err
+	}
+	return g.commitPlan(parts)
+}
+
+func (g *reign) commitPlan(parts [][]byte) error {
+	for _, part := range parts {
+		if _, err := g.commit(fsm.Entry{Plan: part, Term: g.term}); err != nil {
+			return err
+		}
+	}
+	if g.raft.CurrentTerm() != g.term {
+		return errDeposed // A part may have landed in a later term, where it does nothing.
+	}
+	return nil
+}
+
+func (n *Node) driver() hook.Driver {
+	return hook.Driver{
+		SetTime: func(_ context.Context, now time.Duration) error {
+			g, err := n.serving()
+			if err == nil {
+				_, err = g.commit(fsm.Entry{Time: now})
+			}
+			return err
+		},
+		Plan: func(ctx context.Context) ([][]byte, uint64, error) {
+			view, err := n.Read(ctx)
+			if err != nil {
+				return nil, 0, err
+			}
+			parts, err := view.Allocator.Plan(nil, nil).Split(planPartBytes)
+			return parts, view.Index, err
+		},
+		Commit: func(_ context.Context, parts [][]byte) error {
+			g, err := n.serving()
+			if err != nil {
+				return err
+			}
+			return g.commitPlan(parts)
+		},
+		Snapshot: func(ctx context.Context) error {
+			if r := n.raft.Load(); r != nil {
+				if err := await(ctx, r.Snapshot()); !errors.Is(err, raft.ErrNothingNewToSnapshot) {
+					return err
+				}
+			}
+			return nil
+		},
+	}
+}

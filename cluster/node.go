@@ -1,0 +1,245 @@
+// Package cluster runs one Raft node: its storage, the forming of the cluster,
+// proposals, linearizable reads, and the leader's duties.
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+
+	"github.com/allot/allot/fsm"
+	"github.com/allot/allot/internal/api"
+	"github.com/allot/allot/internal/hook"
+)
+
+// DefaultElectionTimeout makes a failover take well under a second on a local network.
+const DefaultElectionTimeout = 300 * time.Millisecond
+
+// Config describes a node. The same one serves for its first start and every later one.
+type Config struct {
+	// Name is unique in the cluster, and cannot change.
+	Name    string
+	DataDir string
+	// Peers are the Raft addresses of all founding nodes, this one's included.
+	// None means a cluster of one. They are not read once the cluster is formed.
+	Peers []string
+	// ElectionTimeout is how long a follower goes without its leader before it
+	// stands for election. Zero means [DefaultElectionTimeout].
+	ElectionTimeout time.Duration
+	Logger          hclog.Logger
+	// Driver is for replays only.
+	Driver *hook.Driver
+
+	// Tests adjust what is built from the above.
+	tuneRaft  func(*raft.Config)
+	tuneStore func(*store)
+}
+
+// A Network connects a node to its peers.
+type Network interface {
+	// The stream layer must carry nothing between nodes of different clusters,
+	// or for a node that has none. Close must end its connections too.
+	raft.StreamLayer
+	// Introduce sets what the node says of itself.
+	Introduce(api.Hello)
+	// Probe asks a peer to say the same.
+	Probe(ctx context.Context, address string) (api.Hello, error)
+}
+
+// A Node is one member of a cluster.
+type Node struct {
+	config  Config
+	log     hclog.Logger
+	network Network
+	store   *store
+	fsm     *fsm.FSM
+
+	raft      atomic.Pointer[raft.Raft] // nil until the cluster is formed
+	transport *transport                // set before raft is
+	reign     atomic.Pointer[reign]     // nil unless the node leads and its state is current
+
+	ctx      context.Context // ends when the node is closed or fails
+	stop     context.CancelCauseFunc
+	finished chan struct{} // closed when run returns
+	close    func() error
+}
+
+var errClosed = errors.New("the node was closed")
+
+// Open starts a node, which takes over the network. It returns at once, and
+// forms or rejoins its cluster in the background.
+func Open(config Config, network Network) (_ *Node, err error) {
+	config.ElectionTimeout = cmp.Or(config.ElectionTimeout, DefaultElectionTimeout)
+	config.Peers = slices.Sorted(slices.Values(config.Peers))
+	n := &Node{config: config, log: cmp.Or(config.Logger, hclog.NewNullLogger()), network: network, finished: make(chan struct{})}
+	n.ctx, n.stop = context.WithCancelCause(context.Background())
+	n.fsm, n.close = fsm.New(n.fail), sync.OnceValue(n.shutdown)
+	if err = config.check(); err == nil {
+		n.store, err = openStore(config, n.log, n.fail)
+	}
+	if err != nil {
+		n.stop(err)
+		return nil, errors.Join(err, network.Close())
+	}
+	if config.Driver != nil {
+		*config.Driver = n.driver()
+	}
+	go n.store.watch(n.ctx)
+	go func() {
+		defer close(n.finished)
+		if err := n.run(); err != nil {
+			n.stop(err)
+		}
+	}()
+	return n, nil
+}
+
+func (n *Node) run() error {
+	self, err := n.identify()
+	if err != nil {
+		return err
+	}
+	n.transport = newTransport(n.ctx, n.network, n.log, n.replicatesTo)
+	logs, err := raft.NewLogCache(512, n.store)
+	if err != nil {
+		return err
+	}
+	r, err := raft.NewRaft(n.raftConfig(self), n.fsm, logs, n.store, n.store.snapshots, n.transport)
+	if err != nil {
+		return fmt.Errorf("starting from %s: %w", n.config.DataDir, err)
+	}
+	n.raft.Store(r)
+	n.followLeadership(r)
+	return nil
+}
+
+func (n *Node) raftConfig(self identity) *raft.Config {
+	c := raft.DefaultConfig()
+	c.LocalID, c.Logger = raft.ServerID(self.Node), quietLogger{n.log.Named("raft")}
+	c.HeartbeatTimeout, c.ElectionTimeout, c.LeaderLeaseTimeout = n.config.ElectionTimeout, n.config.ElectionTimeout, n.config.ElectionTimeout
+	c.BatchApplyCh, c.MaxAppendEntries = true, 256
+	c.SnapshotInterval = 10 * time.Second
+	// A follower whose uncommitted tail reaches past the leader's snapshot would
+	// be sent that snapshot without end (hashicorp/raft#697). A tail has at most
+	// the entries that one leader has in flight, and this keeps far more.
+	c.TrailingLogs = 1024 * maxEntriesInFlight
+	if n.config.tuneRaft != nil {
+		n.config.tuneRaft(c)
+	}
+	return c
+}
+
+// fail stops the node for good. Its caller may be one of Raft's goroutines, so it waits for nothing.
+func (n *Node) fail(err error) {
+	n.stop(fmt.Errorf("%w; this node has stopped to protect the cluster, whose other nodes carry on", err))
+	go func() { _ = n.Close() }() // Err has the cause.
+}
+
+// Done is closed when the node has failed, or is being closed.
+func (n *Node) Done() <-chan struct{} { return n.ctx.Done() }
+
+// Err returns the reason for which the node stopped of its own accord, if it did.
+func (n *Node) Err() error {
+	if err := context.Cause(n.ctx); !errors.Is(err, errClosed) {
+		return err
+	}
+	return nil
+}
+
+// Close stops the node as a crash would, but for releasing its files. Call [Node.HandOver] first.
+func (n *Node) Close() error { return n.close() }
+
+func (n *Node) shutdown() error {
+	n.stop(errClosed)
+	err := n.network.Close()
+	stopped := make(chan error, 1)
+	go func() {
+		<-n.finished
+		var err error
+		if r := n.raft.Load(); r != nil {
+			err = r.Shutdown().Error()
+		}
+		stopped <- err
+	}()
+	select {
+	case stopErr := <-stopped:
+		return errors.Join(err, stopErr, n.store.close())
+	case <-n.store.failed:
+		// Raft's goroutines are stuck in the store, and closing it may hang too.
+		go func() { _ = n.store.close() }()
+		return err
+	}
+}
+
+// FSM returns this node's replica, which may be behind the cluster.
+func (n *Node) FSM() *fsm.FSM { return n.fsm }
+
+// Leader returns the Raft address of the leader, or "" if none is known, and whether it is this node.
+func (n *Node) Leader() (address string, self bool) {
+	r := n.raft.Load()
+	if r == nil || n.ctx.Err() != nil {
+		return "", false
+	}
+	leader, _ := r.LeaderWithID()
+	return string(leader), r.State() == raft.Leader
+}
+
+// Status describes this node alone.
+func (n *Node) Status() api.Status {
+	status := api.Status{ID: n.config.Name, Role: "follower", AppliedIndex: n.fsm.Pulse().Index}
+	r := n.raft.Load()
+	if r == nil {
+		return status
+	}
+	if state := r.State(); state != raft.Shutdown {
+		status.Role = strings.ToLower(state.String())
+	}
+	_, leader := r.LeaderWithID()
+	status.Leader, status.Term = nameOf(string(leader)), r.CurrentTerm()
+	for _, server := range servers(r) {
+		status.Members = append(status.Members, api.Member{ID: nameOf(string(server.ID)), Address: string(server.Address)})
+	}
+	return status
+}
+
+// servers reads the latest configuration, which Raft gives without waiting.
+func servers(r *raft.Raft) []raft.Server { return r.GetConfiguration().Configuration().Servers }
+
+// replicatesTo reports whether this node still leads in a term, with a peer as a member.
+func (n *Node) replicatesTo(peer raft.ServerID, term uint64) bool {
+	r := n.raft.Load()
+	return r != nil && r.State() == raft.Leader && r.CurrentTerm() == term &&
+		slices.ContainsFunc(servers(r), func(s raft.Server) bool { return s.ID == peer })
+}
+
+// await waits for a future beside a context, because one that is queued when
+// Raft shuts down is never answered (hashicorp/raft#498).
+func await(ctx context.Context, future raft.Future) error {
+	done := make(chan error, 1)
+	go func() { done <- future.Error() }()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// sleep reports whether the time passed before the context ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

@@ -1,0 +1,137 @@
+package cluster
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/fsm"
+)
+
+// A reign is one term as leader. Nothing in it outlives the term.
+type reign struct {
+	node *Node
+	raft *raft.Raft
+	term uint64
+	ctx  context.Context // ends with the term
+
+	// Cluster time was base at the moment began.
+	base  time.Duration
+	began time.Time
+
+	writes chan *write
+	reads  chan chan<- error
+}
+
+var errDeposed = errors.New("the leader changed")
+
+// followLeadership starts and ends reigns until the node stops.
+func (n *Node) followLeadership(r *raft.Raft) {
+	var duties sync.WaitGroup
+	defer duties.Wait()
+	for leads := false; n.ctx.Err() == nil; {
+		ctx, end := context.WithCancelCause(n.ctx)
+		if leads {
+			g := &reign{node: n, raft: r, term: r.CurrentTerm(), ctx: ctx, writes: make(chan *write, maxQueued), reads: make(chan chan<- error, maxQueued)}
+			duties.Go(g.run)
+		}
+		// The channel keeps only the last change, so any value ends the reign.
+		select {
+		case leads = <-r.LeaderCh():
+		case <-ctx.Done():
+		}
+		end(errDeposed)
+		duties.Wait()
+	}
+}
+
+func (g *reign) run() {
+	if !g.establish() {
+		return
+	}
+	g.node.log.Info("serving as the leader", "term", g.term)
+	g.node.reign.Store(g)
+	defer g.node.reign.Store(nil)
+
+	var duties sync.WaitGroup
+	duties.Go(g.proposeWrites)
+	duties.Go(g.confirmReads)
+	if g.node.config.Driver == nil {
+		duties.Go(g.runTicks)
+		duties.Go(g.runCycles)
+	}
+	duties.Wait()
+}
+
+// establish waits until the state machine has all that earlier leaders
+// committed, and reports whether that happened within the reign.
+func (g *reign) establish() bool {
+	for start := time.Now(); ; {
+		err := g.barrier()
+		if pulse := g.node.fsm.Pulse(); err == nil {
+			g.base, g.began = pulse.Now, time.Now()
+			if !pulse.Begun {
+				_, err = g.commit(fsm.Entry{Incarnation: strings.ToLower(rand.Text()[:10])})
+			}
+		}
+		if err == nil {
+			return true
+		}
+		// A transfer that was interrupted can leave Raft refusing every write once
+		// it leads again (hashicorp/raft#696). Only a restart clears that.
+		if errors.Is(err, raft.ErrLeadershipTransferInProgress) && time.Since(start) > 10*g.node.config.ElectionTimeout {
+			g.node.fail(fmt.Errorf("a transfer of leadership is stuck, which a restart mends: %w", err))
+		}
+		if !sleep(g.ctx, 10*time.Millisecond) {
+			return false
+		}
+	}
+}
+
+func (g *reign) barrier() error { return await(g.ctx, g.raft.Barrier(0)) }
+
+// now is cluster time. No wall clock can move it.
+func (g *reign) now() time.Duration {
+	if g.node.config.Driver != nil {
+		return g.base
+	}
+	return g.base + time.Since(g.began)
+}
+
+// serving returns the present reign, or an error that says that nothing was done.
+func (n *Node) serving() (*reign, error) {
+	if g := n.reign.Load(); g != nil && g.ctx.Err() == nil {
+		return g, nil
+	}
+	return nil, allocator.CodeUnavailable.Errorf("node %s is not serving as the leader", n.config.Name)
+}
+
+// HandOver gives up leadership, if the node has it and another can take it.
+func (n *Node) HandOver(ctx context.Context) error {
+	r := n.raft.Load()
+	if r == nil || len(servers(r)) < 2 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, 4*n.config.ElectionTimeout)
+	defer cancel()
+	// Only a follower that has caught up will do: waiting on another is what makes a transfer stick.
+	for term, index := r.CurrentTerm(), r.LastIndex(); r.State() == raft.Leader; {
+		for _, server := range servers(r) {
+			if server.Suffrage == raft.Voter && n.transport.caughtUp(server.ID, term, index) {
+				n.log.Info("handing over leadership", "to", nameOf(string(server.ID)))
+				return await(ctx, r.LeadershipTransferToServer(server.ID, server.Address))
+			}
+		}
+		if !sleep(ctx, 5*time.Millisecond) {
+			return errors.New("no follower has caught up")
+		}
+	}
+	return nil
+}

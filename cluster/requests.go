@@ -1,0 +1,172 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/fsm"
+	"github.com/allot/allot/internal/api"
+)
+
+const (
+	// maxQueued bounds the writes, and the reads, that wait their turn.
+	maxQueued = 4096
+	// maxEntriesInFlight bounds the entries of writes that are proposed and not
+	// yet applied. While they are, further writes gather for the next entry.
+	maxEntriesInFlight = 4
+	// An entry takes no further batch once it has this many bytes.
+	fullEntryBytes = 256 << 10
+)
+
+// A write is a batch on its way through the log.
+type write struct {
+	batch   []byte
+	outcome fsm.Outcome
+	done    chan error
+}
+
+// Submit applies a batch, if this node leads. An error is an
+// [*allocator.Error]; only with outcome_unknown may the batch have been applied.
+func (n *Node) Submit(ctx context.Context, batch api.Batch) (api.Reply, error) {
+	g, err := n.serving()
+	if err != nil {
+		return api.Reply{}, err
+	}
+	w := &write{done: make(chan error, 1)}
+	if w.batch, err = fsm.EncodeBatch(batch); err != nil {
+		return api.Reply{}, allocator.CodeInvalid.Errorf("the batch cannot be stored: %v", err)
+	}
+	select {
+	case g.writes <- w:
+	default:
+		return api.Reply{}, allocator.CodeOverloaded.Errorf("%d writes are waiting", maxQueued)
+	}
+	switch err := g.wait(ctx, w.done); {
+	case errors.Is(err, raft.ErrNotLeader), errors.Is(err, raft.ErrLeadershipTransferInProgress):
+		// Only these never reach the log.
+		return api.Reply{}, allocator.CodeUnavailable.Errorf("node %s did not take the write: %v", n.config.Name, err)
+	case err != nil:
+		return api.Reply{}, allocator.CodeOutcomeUnknown.Errorf("the write may or may not take effect: %v", err)
+	case w.outcome.Refusal != nil:
+		return api.Reply{}, w.outcome.Refusal
+	}
+	return w.outcome.Reply, nil
+}
+
+func (g *reign) wait(ctx context.Context, done <-chan error) error {
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-g.ctx.Done():
+		return context.Cause(g.ctx)
+	}
+}
+
+func (g *reign) proposeWrites() {
+	slots := make(chan struct{}, maxEntriesInFlight)
+	for {
+		select {
+		case slots <- struct{}{}:
+		case <-g.ctx.Done():
+			return
+		}
+		size := 0
+		writes := gather(g.ctx, g.writes, func(w *write) bool {
+			size += len(w.batch)
+			return size < fullEntryBytes
+		})
+		if len(writes) == 0 {
+			return
+		}
+		go func() {
+			defer func() { <-slots }()
+			g.commitWrites(writes)
+		}()
+	}
+}
+
+func (g *reign) commitWrites(writes []*write) {
+	var entry fsm.Entry
+	for _, w := range writes {
+		entry.Batches = append(entry.Batches, w.batch)
+	}
+	outcomes, err := g.commit(entry)
+	for i, w := range writes {
+		if err == nil {
+			w.outcome = outcomes[i]
+		}
+		w.done <- err
+	}
+}
+
+// gather waits for one request, and takes those that wait behind it for as long as there is room.
+func gather[T any](ctx context.Context, queue <-chan T, roomAfter func(T) bool) (taken []T) {
+	select {
+	case request := <-queue:
+		taken = append(taken, request)
+	case <-ctx.Done():
+		return nil
+	}
+	for roomAfter(taken[len(taken)-1]) && len(taken) < maxQueued && len(queue) > 0 {
+		taken = append(taken, <-queue)
+	}
+	return taken
+}
+
+// commit stamps an entry with the time, and waits until this node has applied it.
+func (g *reign) commit(entry fsm.Entry) ([]fsm.Outcome, error) {
+	entry.Time = max(entry.Time, g.now())
+	data, err := entry.Encode()
+	if err != nil {
+		return nil, err
+	}
+	future := g.raft.Apply(data, 0)
+	if err := await(g.ctx, future); err != nil {
+		return nil, err
+	}
+	outcomes, applied := future.Response().([]fsm.Outcome)
+	if !applied {
+		return nil, errors.New("the state machine has halted")
+	}
+	return outcomes, nil
+}
+
+// Read returns a view that has every write acknowledged before the call, if
+// this node leads. An error is an [*allocator.Error].
+func (n *Node) Read(ctx context.Context) (*fsm.View, error) {
+	g, err := n.serving()
+	if err != nil {
+		return nil, err
+	}
+	done := make(chan error, 1)
+	select {
+	case g.reads <- done:
+	default:
+		return nil, allocator.CodeOverloaded.Errorf("%d reads are waiting", maxQueued)
+	}
+	// A state machine that has halted lets barriers pass, and has stopped the node by then.
+	if err := errors.Join(g.wait(ctx, done), n.Err()); err != nil {
+		return nil, allocator.CodeUnavailable.Errorf("node %s could not confirm that it leads: %v", n.config.Name, err)
+	}
+	return n.fsm.View(), nil
+}
+
+// confirmReads commits one barrier for all the reads that arrived before it.
+// VerifyLeader would be cheaper, but can pass on a leader that has been deposed.
+func (g *reign) confirmReads() {
+	for {
+		reads := gather(g.ctx, g.reads, func(chan<- error) bool { return true })
+		if len(reads) == 0 {
+			return
+		}
+		err := g.barrier()
+		for _, done := range reads {
+			done <- err
+		}
+	}
+}

@@ -1,0 +1,229 @@
+package cluster
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+	"go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
+
+	"github.com/allot/allot/internal/codec"
+)
+
+// A store is a data directory. It adds to bolt what Raft leaves out: a checksum
+// on each log entry, and an end to the node when the disk fails or hangs. Raft
+// would stay leader on a hung disk, and stand again on a failing one
+// (hashicorp/raft#503, #614).
+type store struct {
+	disk
+	dir       string
+	snapshots raft.SnapshotStore
+	identity  identity
+	close     func() error
+
+	writeTimeout      time.Duration
+	started, finished atomic.Uint64 // writes
+	failed            chan struct{}
+	fail              func(error)
+}
+
+type disk interface {
+	raft.LogStore
+	raft.StableStore
+}
+
+var identityKey = []byte("AllotIdentity")
+
+func openStore(config Config, log hclog.Logger, fail func(error)) (*store, error) {
+	if err := os.MkdirAll(config.DataDir, 0o700); err != nil {
+		return nil, fmt.Errorf("data-dir: %w", err)
+	}
+	bolt, err := raftboltdb.New(raftboltdb.Options{
+		Path:                    filepath.Join(config.DataDir, "raft.db"),
+		BoltOptions:             &bbolt.Options{Timeout: time.Second, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType},
+		MsgpackUseNewTimeFormat: true,
+	})
+	if errors.Is(err, bolterrors.ErrTimeout) {
+		return nil, fmt.Errorf("data-dir: %s is in use by another process", config.DataDir)
+	} else if err != nil {
+		return nil, fmt.Errorf("data-dir: opening raft.db in %s: %w", config.DataDir, err)
+	}
+	s := &store{disk: bolt, dir: config.DataDir, close: bolt.Close, writeTimeout: 10 * time.Second, failed: make(chan struct{})}
+	var once sync.Once
+	s.fail = func(err error) {
+		once.Do(func() {
+			fail(fmt.Errorf("the storage in %s failed: %w", s.dir, err))
+			close(s.failed)
+		})
+	}
+	if s.snapshots, err = raft.NewFileSnapshotStoreWithLogger(s.dir, 2, log.Named("snapshots")); err == nil {
+		err = s.claim(config.Name)
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("data-dir: %s: %w", s.dir, err), bolt.Close())
+	}
+	if config.tuneStore != nil {
+		config.tuneStore(s)
+	}
+	return s, nil
+}
+
+// claim loads the directory's identity, or gives it one. The identity is in the
+// same file as the log and the vote, so that none outlives the others.
+func (s *store) claim(name string) error {
+	snapshots, err := s.snapshots.List()
+	if err != nil {
+		return err
+	}
+	for _, meta := range snapshots {
+		// No checksum covers the metadata, but the name repeats what matters.
+		if !strings.HasPrefix(meta.ID, fmt.Sprintf("%d-%d-", meta.Term, meta.Index)) {
+			return fmt.Errorf("the metadata of snapshot %q is damaged", meta.ID)
+		}
+	}
+	data, err := s.disk.Get(identityKey)
+	switch {
+	case errors.Is(err, raftboltdb.ErrKeyNotFound) && len(snapshots) > 0:
+		return errors.New("it has snapshots, but its raft.db is missing or new")
+	case errors.Is(err, raftboltdb.ErrKeyNotFound):
+		s.identity = identity{Node: name + "/" + strings.ToLower(rand.Text()[:12])}
+		return errors.Join(s.saveIdentity(s.identity), syncDir(s.dir), syncDir(filepath.Dir(filepath.Clean(s.dir))))
+	case err != nil:
+		return err
+	case len(data) < crc32.Size || !bytes.Equal(data[:crc32.Size], checksum(nil, data[crc32.Size:])):
+		return errors.New("the node's identity in raft.db is damaged")
+	}
+	if s.identity, err = codec.Unmarshal[identity](data[crc32.Size:]); err == nil && nameOf(s.identity.Node) != name {
+		err = fmt.Errorf("it belongs to the node %q, not %q", nameOf(s.identity.Node), name)
+	}
+	return err
+}
+
+// syncDir makes the creation of a directory's entries survive a power cut, which bolt does not.
+func syncDir(path string) error {
+	dir, err := os.Open(path)
+	if errors.Is(err, os.ErrPermission) {
+		return nil // Then we did not create anything in it.
+	} else if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
+}
+
+func (s *store) saveIdentity(id identity) error {
+	data, err := codec.Marshal(id)
+	if err != nil {
+		return err
+	}
+	return s.disk.Set(identityKey, append(checksum(nil, data), data...))
+}
+
+// found writes the first entry, which all founders write alike, and then the
+// identity, which alone says that this is done. raft.BootstrapCluster cannot be
+// run again after a crash between its own two writes.
+func (s *store) found(id identity) error {
+	var members raft.Configuration
+	for _, m := range id.Founders {
+		members.Servers = append(members.Servers, raft.Server{ID: raft.ServerID(m.ID), Address: raft.ServerAddress(m.Address)})
+	}
+	if err := s.StoreLog(&raft.Log{Index: 1, Term: 1, Type: raft.LogConfiguration, Data: raft.EncodeConfiguration(members)}); err != nil {
+		return err
+	}
+	return s.saveIdentity(id)
+}
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+func checksum(head, data []byte) []byte {
+	return binary.BigEndian.AppendUint32(nil, crc32.Update(crc32.Checksum(head, castagnoli), castagnoli, data))
+}
+
+func logChecksum(log *raft.Log) []byte {
+	head := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64([]byte{byte(log.Type)}, log.Index), log.Term)
+	return checksum(head, log.Data)
+}
+
+// GetLog checks the entry, so that a leader never passes on damage.
+func (s *store) GetLog(index uint64, log *raft.Log) error {
+	err := s.disk.GetLog(index, log)
+	switch {
+	case errors.Is(err, raft.ErrLogNotFound):
+		return err
+	case err != nil:
+		s.halt(fmt.Errorf("reading log entry %d: %w", index, err))
+	case log.Index != index || !bytes.Equal(log.Extensions, logChecksum(log)):
+		s.halt(fmt.Errorf("log entry %d is damaged", index))
+	}
+	log.Extensions = nil
+	return nil
+}
+
+func (s *store) StoreLog(log *raft.Log) error { return s.StoreLogs([]*raft.Log{log}) }
+
+func (s *store) StoreLogs(logs []*raft.Log) error {
+	sealed := make([]*raft.Log, len(logs))
+	for i, log := range logs {
+		sealed[i] = new(*log)
+		sealed[i].Extensions = logChecksum(log)
+	}
+	return s.write(func() error { return s.disk.StoreLogs(sealed) })
+}
+
+func (s *store) DeleteRange(first, last uint64) error {
+	return s.write(func() error { return s.disk.DeleteRange(first, last) })
+}
+
+func (s *store) Set(key, value []byte) error {
+	return s.write(func() error { return s.disk.Set(key, value) })
+}
+
+func (s *store) SetUint64(key []byte, value uint64) error {
+	return s.write(func() error { return s.disk.SetUint64(key, value) })
+}
+
+func (s *store) write(do func() error) error {
+	s.started.Add(1)
+	defer s.finished.Add(1)
+	if err := do(); err != nil {
+		s.halt(fmt.Errorf("writing: %w", err))
+	}
+	return nil
+}
+
+// halt fails the node, and never returns: given the error, Raft would either
+// carry on or panic, and bury the message under a stack trace.
+func (s *store) halt(err error) {
+	s.fail(err)
+	select {}
+}
+
+// watch fails the node when no write finishes for too long. It counts its own
+// ticks and not the time, so that a pause of the whole process is no failure.
+func (s *store) watch(ctx context.Context) {
+	const ticks = 20
+	var stalled int
+	var seen uint64
+	for sleep(ctx, s.writeTimeout/ticks) {
+		finished := s.finished.Load()
+		if stalled++; finished != seen || finished == s.started.Load() {
+			stalled, seen = 0, finished
+		}
+		if stalled == ticks {
+			s.fail(fmt.Errorf("a write has taken more than %v", s.writeTimeout))
+		}
+	}
+}

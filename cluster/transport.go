@@ -1,0 +1,123 @@
+package cluster
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+)
+
+const (
+	// maxAppendBytes keeps one request within the transport's timeout. Raft limits only the count.
+	maxAppendBytes = 4 << 20
+	rpcTimeout     = 5 * time.Second
+	appendRetry    = 50 * time.Millisecond
+)
+
+// transport is Raft's network transport, less its known defects.
+type transport struct {
+	*raft.NetworkTransport // embedded as it is, or Raft would not find pre-vote and Close
+
+	ctx          context.Context
+	log          hclog.Logger
+	replicatesTo func(peer raft.ServerID, term uint64) bool
+
+	mu    sync.Mutex
+	peers map[raft.ServerID]peer
+}
+
+// peer is what the latest requests to a follower showed.
+type peer struct {
+	silent bool
+	term   uint64
+	stored uint64 // the index up to which its log is known to match, in term
+}
+
+func newTransport(ctx context.Context, stream raft.StreamLayer, log hclog.Logger, replicatesTo func(raft.ServerID, uint64) bool) *transport {
+	return &transport{
+		NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+			Stream: stream, Logger: quietLogger{log.Named("raft")}, Timeout: rpcTimeout, MaxPool: 3, MsgpackUseNewTimeFormat: true,
+			// A pipeline strands a follower that once rejects an append (hashicorp/raft#612).
+			MaxRPCsInFlight: 1,
+		}),
+		ctx: ctx, log: log, replicatesTo: replicatesTo, peers: map[raft.ServerID]peer{},
+	}
+}
+
+// SetHeartbeatHandler does nothing, so heartbeats go through Raft's main
+// goroutine. Handled beside it, one can raise the term under a deposed leader,
+// which then appends in its successor's name (hashicorp/raft#695).
+func (*transport) SetHeartbeatHandler(func(raft.RPC)) {}
+
+// AppendEntries sends a large request in pieces.
+func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
+	piece, rest := *request, request.Entries
+	for {
+		n := 0
+		for size := 0; n < len(rest) && (n == 0 || size+len(rest[n].Data) <= maxAppendBytes); n++ {
+			size += len(rest[n].Data)
+		}
+		piece.Entries, rest = rest[:n], rest[n:]
+		if err := t.append(id, target, &piece, response); err != nil || !response.Success || len(rest) == 0 {
+			return err
+		}
+		piece.PrevLogEntry, piece.PrevLogTerm = piece.Entries[n-1].Index, piece.Entries[n-1].Term
+	}
+}
+
+// append keeps a failure from Raft for as long as the request makes sense. Raft
+// would back off for up to ten seconds, and writes would stall that long if the
+// peer came back and another one then failed.
+func (t *transport) append(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
+	heartbeat := request.PrevLogEntry == 0 && len(request.Entries) == 0
+	for {
+		*response = raft.AppendEntriesResponse{}
+		err := t.NetworkTransport.AppendEntries(id, target, request, response)
+		t.observe(id, request, err, err == nil && response.Success && !heartbeat)
+		if err == nil || heartbeat || !sleep(t.ctx, appendRetry) || !t.replicatesTo(id, request.Term) {
+			return err
+		}
+	}
+}
+
+func (t *transport) observe(id raft.ServerID, request *raft.AppendEntriesRequest, err error, stored bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	p := t.peers[id]
+	switch {
+	case err != nil && !p.silent && t.ctx.Err() == nil:
+		t.log.Warn("lost contact with a follower", "peer", nameOf(string(id)), "error", err)
+	case err == nil && p.silent:
+		t.log.Info("regained contact with a follower", "peer", nameOf(string(id)))
+	}
+	if p.silent = err != nil; stored {
+		p.term, p.stored = request.Term, request.PrevLogEntry+uint64(len(request.Entries))
+	}
+	t.peers[id] = p
+}
+
+// caughtUp judges a follower by its log, since heartbeats can look healthy when replication is not.
+func (t *transport) caughtUp(id raft.ServerID, term, index uint64) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	p := t.peers[id]
+	return !p.silent && p.term == term && p.stored >= index
+}
+
+// quietLogger demotes what Raft repeats many times a second while a peer is
+// down. The transport reports each loss of contact once.
+type quietLogger struct{ hclog.Logger }
+
+func (l quietLogger) Error(message string, args ...any) { l.report(hclog.Error, message, args) }
+func (l quietLogger) Warn(message string, args ...any)  { l.report(hclog.Warn, message, args) }
+
+func (l quietLogger) report(level hclog.Level, message string, args []any) {
+	switch message {
+	case "failed to heartbeat to", "failed to contact", "failed to appendEntries to", "failed to make requestVote RPC",
+		"failed to decode incoming command", "failed to accept connection", "failed to flush response":
+		level = hclog.Debug
+	}
+	l.Log(level, message, args...)
+}

@@ -1,0 +1,136 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/allocator/resources"
+	"github.com/allot/allot/client"
+)
+
+// A listing is a command that prints one of the cluster's lists.
+type listing[T any] struct {
+	name, short, example string
+	filters              []string
+	list                 func(*client.Client, context.Context, ...client.ReadOption) iter.Seq2[T, error]
+	header               []string
+	row                  func(T) []string
+}
+
+var filters = map[string]func(string) client.ReadOption{
+	"agent": client.ByAgent, "framework": client.ByFramework, "role": client.ByRole, "state": client.ByState[string],
+}
+
+func (l listing[T]) command() *cobra.Command {
+	cmd := &cobra.Command{Use: l.name, Short: l.short, Example: l.example, Args: arguments(cobra.NoArgs)}
+	asJSON := cmd.Flags().Bool("json", false, "print a JSON array, with every detail")
+	stale := cmd.Flags().Bool("stale", false, "take any node's word, which may be behind; works without a quorum")
+	values := map[string]*string{}
+	for _, name := range l.filters {
+		values[name] = cmd.Flags().String(name, "", "show only those with this `"+name+"`")
+	}
+	return remoteCommand(cmd, func(r remote, _ []string) error {
+		var options []client.ReadOption
+		for name, value := range values {
+			options = append(options, filters[name](*value))
+		}
+		if *stale {
+			options = append(options, client.Stale())
+		}
+		var items []T
+		if err := r.within(cmd.Context(), func(ctx context.Context) (err error) {
+			items, err = client.Collect(l.list(r.Client, ctx, options...))
+			return err
+		}); err != nil {
+			return err
+		}
+		if *asJSON {
+			return printJSON(cmd.OutOrStdout(), items)
+		}
+		rows := make([][]string, len(items))
+		for i, item := range items {
+			rows[i] = l.row(item)
+		}
+		return printTable(cmd.OutOrStdout(), l.header, rows)
+	})
+}
+
+func summarizeHoldings(allocated []allocator.Holding, offered []allocator.Offer) []string {
+	var used, pending resources.Bag
+	for _, h := range allocated {
+		used = used.Add(h.Resources)
+	}
+	for _, o := range offered {
+		pending = pending.Add(o.Resources)
+	}
+	return []string{summarize(used), summarize(pending)}
+}
+
+func agentsCommand() *cobra.Command {
+	return listing[allocator.Agent]{
+		name: "agents", short: "List agents", example: "  allot agents\n  allot agents --state unreachable --json",
+		filters: []string{"agent", "state", "framework", "role"},
+		list:    (*client.Client).Agents,
+		header:  []string{"AGENT", "HOSTNAME", "STATE", "ACTIVE", "TOTAL", "ALLOCATED", "OFFERED"},
+		row: func(a allocator.Agent) []string {
+			return append([]string{a.Agent, a.Hostname, string(a.State), yesNo(a.Active), summarize(a.Total)}, summarizeHoldings(a.Allocated, a.Offered)...)
+		},
+	}.command()
+}
+
+func frameworksCommand() *cobra.Command {
+	return listing[allocator.Framework]{
+		name: "frameworks", short: "List frameworks", example: "  allot frameworks\n  allot frameworks --role web",
+		filters: []string{"framework", "state", "agent", "role"},
+		list:    (*client.Client).Frameworks,
+		header:  []string{"FRAMEWORK", "STATE", "ACTIVE", "ROLES", "SUPPRESSED", "ALLOCATED", "OFFERED"},
+		row: func(f allocator.Framework) []string {
+			about := []string{f.Framework, string(f.State), yesNo(f.Active), strings.Join(f.Roles, ","), strings.Join(f.Suppressed, ",")}
+			return slices.Concat(about, summarizeHoldings(f.Allocated, f.Offered))
+		},
+	}.command()
+}
+
+func rolesCommand() *cobra.Command {
+	return listing[allocator.Role]{
+		name: "roles", short: "List roles, with their shares, weights and quotas", example: "  allot roles",
+		filters: []string{"role", "framework"},
+		list:    (*client.Client).Roles,
+		header:  []string{"ROLE", "WEIGHT", "SHARE", "FRAMEWORKS", "GUARANTEES", "LIMITS", "HELD", "RESERVED"},
+		row: func(r allocator.Role) []string {
+			return []string{
+				r.Role, formatNumber(r.Weight), fmt.Sprintf("%.1f%%", 100*r.Share), strconv.Itoa(r.Frameworks),
+				formatQuantities(r.Guarantees), formatQuantities(r.Limits), formatQuantities(r.Held), formatQuantities(r.Reserved),
+			}
+		},
+	}.command()
+}
+
+func offersCommand() *cobra.Command {
+	return listing[allocator.Offer]{
+		name: "offers", short: "List outstanding offers", example: "  allot offers --framework web",
+		filters: []string{"agent", "framework", "role"},
+		list:    (*client.Client).Offers,
+		header:  []string{"ID", "FRAMEWORK", "ROLE", "AGENT", "RESOURCES"},
+		row: func(o allocator.Offer) []string {
+			return []string{o.ID, o.Framework, o.Role, o.Agent, o.Resources.String()}
+		},
+	}.command()
+}
+
+func reservationsCommand() *cobra.Command {
+	return listing[allocator.Reservation]{
+		name: "reservations", short: "List reservations, by agent and role", example: "  allot reservations --role db",
+		filters: []string{"agent", "role"},
+		list:    (*client.Client).Reservations,
+		header:  []string{"AGENT", "ROLE", "RESOURCES"},
+		row:     func(r allocator.Reservation) []string { return []string{r.Agent, r.Role, r.Resources.String()} },
+	}.command()
+}

@@ -1,0 +1,90 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/allot/allot/allocator/resources"
+)
+
+// printable escapes whatever a terminal would obey. Roles, hostnames and the
+// names of resources can hold any character.
+func printable(text string) string {
+	var out strings.Builder
+	for _, r := range text {
+		if strconv.IsPrint(r) {
+			out.WriteRune(r)
+		} else {
+			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return out.String()
+}
+
+func printableLines(text string) string {
+	lines := strings.Split(text, "\n")
+	for i, line := range lines {
+		lines[i] = printable(line)
+	}
+	return strings.Join(lines, "\n")
+}
+
+func printTable(w io.Writer, header []string, rows [][]string) error {
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, strings.Join(header, "\t"))
+	for _, row := range rows {
+		for i, cell := range row {
+			if row[i] = printable(cell); cell == "" {
+				row[i] = "-"
+			}
+		}
+		fmt.Fprintln(table, strings.Join(row, "\t"))
+	}
+	return table.Flush()
+}
+
+func printJSON[T any](w io.Writer, value T) error {
+	return json.MarshalEncode(jsontext.NewEncoder(w, jsontext.WithIndent("  ")), value, json.Deterministic(true))
+}
+
+// summarize gives a bag's scalars by name, which is as much as fits in a cell.
+func summarize(bag resources.Bag) string {
+	var pieces []string
+	for name, amount := range bag.Quantities().All() {
+		pieces = append(pieces, name+":"+amount.String())
+	}
+	return strings.Join(pieces, ";")
+}
+
+func formatQuantities(numbers map[string]float64) string {
+	var pieces []string
+	for _, name := range slices.Sorted(maps.Keys(numbers)) {
+		pieces = append(pieces, name+":"+formatNumber(numbers[name]))
+	}
+	return strings.Join(pieces, ";")
+}
+
+func formatNumber(v float64) string { return strconv.FormatFloat(v, 'f', -1, 64) }
+
+func yesNo(b bool) string {
+	if b {
+		return "yes"
+	}
+	return "no"
+}
+
+// count gives "1 offer" or "2 offers".
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}

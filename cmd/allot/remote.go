@@ -1,0 +1,67 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/allot/allot/client"
+)
+
+const defaultHTTPAddr = "127.0.0.1:7460"
+
+// A remote is the cluster that a command talks to.
+type remote struct {
+	*client.Client
+	timeout time.Duration
+}
+
+// remoteCommand gives a command the flags that lead to a cluster, and a function to run against it.
+func remoteCommand(cmd *cobra.Command, run func(r remote, args []string) error) *cobra.Command {
+	var r remote
+	endpoints := cmd.Flags().String("endpoints", "", "the nodes' HTTP `addresses`, comma-separated host:port or URLs (default $ALLOT_ENDPOINTS, or "+defaultHTTPAddr+")")
+	cmd.Flags().DurationVar(&r.timeout, "timeout", 10*time.Second, "how long to wait for the cluster to answer")
+	cmd.RunE = func(_ *cobra.Command, args []string) (err error) {
+		if r.timeout <= 0 {
+			return fmt.Errorf("timeout: %v is not above zero", r.timeout)
+		}
+		if r.Client, err = client.New(strings.Split(cmp.Or(*endpoints, os.Getenv("ALLOT_ENDPOINTS"), defaultHTTPAddr), ",")); err != nil {
+			return err
+		}
+		return run(r, args)
+	}
+	return cmd
+}
+
+// within runs one exchange with the cluster, within the timeout.
+func (r remote) within(ctx context.Context, do func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, r.timeout)
+	defer cancel()
+	err := do(ctx)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("the cluster did not answer within %v: %w\nCheck --endpoints or ALLOT_ENDPOINTS, and \"allot status\"", r.timeout, err)
+	}
+	return err
+}
+
+// inSession lets writes be repeated safely through a failover.
+func (r remote) inSession(ctx context.Context, do func(*client.Session) error) error {
+	var session *client.Session
+	if err := r.within(ctx, func(ctx context.Context) (err error) {
+		session, err = r.OpenSession(ctx)
+		return err
+	}); err != nil {
+		return fmt.Errorf("nothing was sent: %s", strings.Replace(err.Error(), client.ErrOutcomeUnknown.Error()+": ", "", 1))
+	}
+	err := do(session)
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	_ = session.Close(ctx) // A session that is left open expires.
+	return err
+}

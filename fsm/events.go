@@ -1,0 +1,87 @@
+package fsm
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/internal/api"
+)
+
+// maxHistory bounds the events and ended offers that a node keeps. It holds
+// more than two full rounds of offers and answers on 50,000 agents.
+const maxHistory = 1 << 18
+
+// history is the messages of recent entries. It is not replicated, but every
+// replica derives the same messages, and all readers share them.
+type history struct {
+	messages []*api.Message // all that there were after floor
+	floor    uint64
+	size     int
+}
+
+func sizeOf(m *api.Message) int { return len(m.Events) + len(m.Ended) }
+
+func (h *history) add(m *api.Message) {
+	h.messages, h.size = append(h.messages, m), h.size+sizeOf(m)
+	for h.size > maxHistory && len(h.messages) > 1 {
+		h.floor, h.size = h.messages[0].Index, h.size-sizeOf(h.messages[0])
+		h.messages[0], h.messages = nil, h.messages[1:]
+	}
+}
+
+func (p progress) cursor() string { return p.Incarnation + "-" + strconv.FormatUint(p.Index, 10) }
+
+func parseCursor(cursor string) (incarnation string, index uint64, err error) {
+	incarnation, number, _ := strings.Cut(cursor, "-")
+	if index, err = strconv.ParseUint(number, 10, 64); err != nil {
+		return "", 0, allocator.CodeInvalid.Errorf("after: %.64q is not a cursor", cursor)
+	}
+	return incarnation, index, nil
+}
+
+// Messages returns some of the messages after a cursor, oldest first, and a
+// channel that is closed when there may be more. A replica that is behind the
+// cursor has none yet. The error is an [*allocator.Error].
+func (f *FSM) Messages(after string) ([]*api.Message, <-chan struct{}, error) {
+	const atOnce = 64 // A slow reader keeps this many from being freed.
+	incarnation, index, err := parseCursor(after)
+	if err != nil {
+		return nil, nil, err
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.state.Incarnation != "" && incarnation != f.state.Incarnation || index < f.history.floor {
+		return nil, nil, allocator.CodeResync.Errorf("after: the events since %.64q are no longer kept; read the state instead", after)
+	}
+	kept := f.history.messages
+	start, found := slices.BinarySearchFunc(kept, index, func(m *api.Message, index uint64) int { return cmp.Compare(m.Index, index) })
+	if found {
+		start++
+	}
+	return slices.Clone(kept[start:min(start+atOnce, len(kept))]), f.nextChange(), nil
+}
+
+// Resync stands in for the messages between a cursor and the view. With no
+// cursor, or one from another incarnation, it gives all that is unanswered.
+func (v *View) Resync(after string) (api.Resync, error) {
+	incarnation, index, err := parseCursor(cmp.Or(after, "-0"))
+	if err != nil {
+		return api.Resync{}, err
+	}
+	fresh := incarnation != v.progress.Incarnation
+	if fresh {
+		index = 0
+	}
+	events, outstanding := v.Allocator.Since(index)
+	if fresh {
+		events = slices.DeleteFunc(events, func(e allocator.Event) bool {
+			return e.Type == allocator.EventAgentRemoved || e.Type == allocator.EventFrameworkRemoved
+		})
+	} else if _, opened, _ := parseCursor(v.masterCursor); opened > index {
+		events = slices.Insert(events, 0, allocator.Event{Type: allocator.EventFenced, Epoch: v.Master.Epoch})
+	}
+	return api.Resync{Index: v.Index, Cursor: v.Cursor, Events: events, Outstanding: outstanding}, nil
+}

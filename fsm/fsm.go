@@ -1,0 +1,222 @@
+// Package fsm is the state machine that Raft replicates: the allocator, the
+// sessions that make each batch count once, and the events of recent entries.
+//
+// Applying an entry depends on nothing but the state and the entry.
+package fsm
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/internal/api"
+)
+
+// An FSM implements [raft.FSM]. Its methods are safe for concurrent use.
+type FSM struct {
+	halt func(error)
+
+	mu      sync.Mutex
+	state   machine
+	broken  error // set once an entry could not be applied; nothing is applied after it
+	view    *View // of the present index, if anyone has asked
+	history history
+	changed chan struct{} // closed by the next entry; nil if nobody waits
+
+	// The cycles that entries have asked for, until the leader takes them.
+	cycleAll    bool
+	cycleAgents map[string]struct{}
+}
+
+// machine is the replicated state.
+type machine struct {
+	progress
+	allocator *allocator.State
+	sessions  sessions
+}
+
+type progress struct {
+	Incarnation string        `msgpack:"incarnation"`
+	Index       uint64        `msgpack:"index"` // of the last entry applied; Raft's own entries leave gaps
+	Now         time.Duration `msgpack:"now"`
+	LastMessage uint64        `msgpack:"last_message"` // the index of the last entry that had one
+}
+
+// New returns an empty state machine. It calls halt, and applies nothing more,
+// when it meets an entry that it cannot read: skipping one would split the replicas.
+func New(halt func(error)) *FSM {
+	return &FSM{
+		halt:        halt,
+		state:       machine{allocator: allocator.New(""), sessions: newSessions()},
+		cycleAgents: map[string]struct{}{},
+	}
+}
+
+// An Outcome is a batch's reply, or its refusal as a whole.
+type Outcome struct {
+	Reply   api.Reply
+	Refusal *allocator.Error
+}
+
+// Apply implements [raft.FSM]. It returns an []Outcome, one for each batch, or nil once it has halted.
+func (f *FSM) Apply(log *raft.Log) any {
+	entry, err := decode(log.Data)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if err == nil && log.Index <= f.state.Index {
+		err = fmt.Errorf("the state already reaches index %d", f.state.Index)
+	}
+	if err != nil && f.broken == nil {
+		f.broken = fmt.Errorf("cannot apply log entry %d: %w", log.Index, err)
+		f.halt(f.broken)
+	}
+	if f.broken != nil {
+		return nil
+	}
+	outcomes, effects := f.state.apply(log.Index, log.Term, entry)
+	if len(effects.Events)+len(effects.Ended) > 0 {
+		f.state.LastMessage = f.state.Index
+		f.history.add(&api.Message{Index: f.state.Index, Cursor: f.state.cursor(), Events: effects.Events, Ended: effects.Ended})
+	}
+	f.askForCycle(effects)
+	f.announce()
+	return outcomes
+}
+
+func (m *machine) apply(index, term uint64, entry decoded) ([]Outcome, allocator.Effects) {
+	if m.Incarnation == "" {
+		m.Incarnation, m.allocator = entry.Incarnation, allocator.New(entry.Incarnation)
+	}
+	m.Index, m.Now = index, max(m.Now, entry.Time)
+	m.allocator.Advance(m.Index, m.Now)
+	m.sessions.expire(m.Now)
+	if entry.Term == term {
+		m.allocator.Commit(entry.plan, m.sessions.describeMaster().Sequence)
+	}
+	epoch := m.sessions.describeMaster().Epoch
+	outcomes := make([]Outcome, len(entry.batches))
+	for i, batch := range entry.batches {
+		outcomes[i].Reply, outcomes[i].Refusal = m.applyOnce(batch)
+	}
+	effects := m.allocator.Drain()
+	if newer := m.sessions.describeMaster().Epoch; newer != epoch {
+		effects.Events = append(effects.Events, allocator.Event{Type: allocator.EventFenced, Epoch: newer})
+	}
+	return outcomes, effects
+}
+
+func (m *machine) run(steps []api.Step) api.Reply {
+	results := make([]api.Result, len(steps))
+	for i, step := range steps {
+		switch {
+		case step.Command != nil:
+			var err error
+			results[i].Result, err = m.allocator.Apply(step.Command.Command)
+			results[i].Error, _ = errors.AsType[*allocator.Error](err)
+		case step.Open != nil:
+			results[i] = m.open(*step.Open)
+		case step.Close != nil:
+			m.sessions.close(step.Close.Session)
+		default:
+			results[i].Error = step.Malformed
+		}
+	}
+	return api.Reply{Index: m.Index, Results: results}
+}
+
+func (f *FSM) announce() {
+	f.view = nil
+	if f.changed != nil {
+		close(f.changed)
+		f.changed = nil
+	}
+}
+
+func (f *FSM) nextChange() <-chan struct{} {
+	if f.changed == nil {
+		f.changed = make(chan struct{})
+	}
+	return f.changed
+}
+
+// A View is the state at one index.
+type View struct {
+	Allocator *allocator.View
+	Index     uint64
+	Cursor    string // for the events after Index
+	Master    api.Master
+
+	progress     progress
+	masterCursor string // where the master session was opened
+}
+
+// View returns the state that this replica has reached. Reading it holds up nothing.
+func (f *FSM) View() *View {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.view == nil {
+		f.view = &View{Allocator: f.state.allocator.View(), Index: f.state.Index, Cursor: f.state.cursor(), Master: f.state.sessions.describeMaster(), progress: f.state.progress}
+		if master := f.state.sessions.master; master != nil {
+			f.view.masterCursor = master.Cursor
+		}
+	}
+	return f.view
+}
+
+// A Pulse is what a leader paces its duties by.
+type Pulse struct {
+	Begun    bool // there is an incarnation
+	Index    uint64
+	Now      time.Duration
+	Interval time.Duration // between cycles
+	// Deadline, if Pending, is the next cluster time at which a tick has something to do.
+	Deadline time.Duration
+	Pending  bool
+	// CycleWanted says that [FSM.TakeCycle] has something to give.
+	CycleWanted bool
+	// Changed is closed when all this is out of date.
+	Changed <-chan struct{}
+}
+
+// Pulse is cheaper than a view, after which writes must copy what they change.
+func (f *FSM) Pulse() Pulse {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	deadline, pending := f.state.allocator.Deadline()
+	if expiry, found := f.state.sessions.deadline(); found {
+		deadline, pending = min(deadline, expiry), true
+	}
+	return Pulse{
+		Begun: f.state.Incarnation != "", Index: f.state.Index, Now: f.state.Now, Interval: f.state.allocator.Interval(),
+		Deadline: deadline, Pending: pending, CycleWanted: f.cycleAll || len(f.cycleAgents) > 0, Changed: f.nextChange(),
+	}
+}
+
+// maxCycleAgents bounds the requests that pile up where nobody takes them, as on a follower.
+const maxCycleAgents = 10_000
+
+func (f *FSM) askForCycle(effects allocator.Effects) {
+	for _, agent := range effects.Agents {
+		f.cycleAgents[agent] = struct{}{}
+	}
+	if f.cycleAll = f.cycleAll || effects.Cycle || len(f.cycleAgents) > maxCycleAgents; f.cycleAll {
+		clear(f.cycleAgents)
+	}
+}
+
+// TakeCycle forgets the requests for a prompt cycle. It returns the agents that
+// they were for, or nil for all.
+func (f *FSM) TakeCycle() []string {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	agents := slices.Collect(maps.Keys(f.cycleAgents))
+	clear(f.cycleAgents)
+	f.cycleAll = false
+	return agents
+}

@@ -1,0 +1,157 @@
+package fsm
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/tidwall/btree"
+
+	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/internal/api"
+)
+
+// A session other than the master's ends when it has been idle this long, or is the idlest of too many.
+const (
+	sessionIdleTime = time.Hour
+	maxSessions     = 10_000
+)
+
+// session is an immutable record.
+type session struct {
+	Token  string `msgpack:"token"`
+	Key    string `msgpack:"key"`
+	Epoch  uint64 `msgpack:"epoch"` // 0 unless it is the master's
+	Cursor string `msgpack:"cursor"`
+
+	// These are of the last batch applied.
+	Sequence uint64    `msgpack:"sequence"`
+	Digest   []byte    `msgpack:"digest"`
+	Reply    api.Reply `msgpack:"reply"`
+
+	Used   time.Duration `msgpack:"used"`
+	Serial uint64        `msgpack:"serial"` // orders sessions by their last use
+}
+
+type sessions struct {
+	serial uint64
+	master *session // nil until there has been one
+
+	// The other sessions.
+	idlest         *btree.Map[uint64, *session]
+	byToken, byKey map[string]*session
+}
+
+func newSessions() sessions {
+	return sessions{idlest: new(btree.Map[uint64, *session]), byToken: map[string]*session{}, byKey: map[string]*session{}}
+}
+
+func (ss *sessions) describeMaster() api.Master {
+	if ss.master == nil {
+		return api.Master{}
+	}
+	return api.Master{Epoch: ss.master.Epoch, Sequence: ss.master.Sequence}
+}
+
+func (ss *sessions) put(s *session) {
+	if s.Epoch > 0 {
+		ss.master = s
+		return
+	}
+	ss.close(s.Token)
+	ss.idlest.Set(s.Serial, s)
+	ss.byToken[s.Token], ss.byKey[s.Key] = s, s
+}
+
+func (ss *sessions) touch(s session, now time.Duration) {
+	ss.serial++
+	s.Used, s.Serial = now, ss.serial
+	ss.put(&s)
+}
+
+func (ss *sessions) close(token string) {
+	if s := ss.byToken[token]; s != nil {
+		ss.idlest.Delete(s.Serial)
+		delete(ss.byToken, s.Token)
+		delete(ss.byKey, s.Key)
+	}
+}
+
+func (ss *sessions) deadline() (time.Duration, bool) {
+	if _, s, found := ss.idlest.Min(); found {
+		return s.Used + sessionIdleTime, true
+	}
+	return 0, false
+}
+
+func (ss *sessions) expire(now time.Duration) {
+	for {
+		_, s, found := ss.idlest.Min()
+		if !found || s.Used+sessionIdleTime > now && ss.idlest.Len() <= maxSessions {
+			return
+		}
+		ss.close(s.Token)
+	}
+}
+
+// masterPrefix begins the token of every master, so old ones need no record to stay fenced.
+func (m *machine) masterPrefix() string { return m.Incarnation + "-M" }
+
+func (m *machine) open(request api.OpenSession) api.Result {
+	ss := &m.sessions
+	s := ss.byKey[request.Key]
+	if request.Epoch != nil {
+		s = ss.master
+		present := ss.describeMaster().Epoch
+		switch {
+		case *request.Epoch > present:
+			s = &session{Token: fmt.Sprint(m.masterPrefix(), ss.serial+1), Key: request.Key, Epoch: *request.Epoch, Cursor: m.cursor()}
+			m.allocator.Recover()
+		case s == nil || s.Epoch != *request.Epoch || s.Key != request.Key:
+			return api.Result{Error: allocator.CodeFenced.Errorf("epoch: %d is not above the present master's, %d", *request.Epoch, present)}
+		}
+	} else if s == nil {
+		s = &session{Token: fmt.Sprint(m.Incarnation, "-S", ss.serial+1), Key: request.Key, Cursor: m.cursor()}
+	}
+	ss.touch(*s, m.Now)
+	ss.expire(m.Now)
+	return api.Result{Session: s.Token, Cursor: s.Cursor}
+}
+
+// find returns a live session, or says why there is none.
+func (m *machine) find(token string) (*session, *allocator.Error) {
+	master := m.sessions.master
+	switch {
+	case master != nil && master.Token == token:
+		return master, nil
+	case master != nil && strings.HasPrefix(token, m.masterPrefix()):
+		return nil, allocator.CodeFenced.Errorf("session: the master of epoch %d has taken over", master.Epoch)
+	case m.sessions.byToken[token] == nil:
+		return nil, allocator.CodeSessionExpired.Errorf("session: %.64q has ended, or was never opened", token)
+	}
+	return m.sessions.byToken[token], nil
+}
+
+// applyOnce runs a batch, unless its session has run it before.
+func (m *machine) applyOnce(batch api.Batch) (api.Reply, *allocator.Error) {
+	if batch.Session == "" {
+		return m.run(batch.Steps), nil
+	}
+	s, refusal := m.find(batch.Session)
+	switch {
+	case refusal != nil:
+		return api.Reply{}, refusal
+	case batch.Sequence == s.Sequence+1:
+	case batch.Sequence != s.Sequence || s.Sequence == 0:
+		return api.Reply{}, allocator.CodeBadSequence.Errorf("sequence: got %d, and the next is %d", batch.Sequence, s.Sequence+1)
+	case !bytes.Equal(batch.Digest, s.Digest):
+		return api.Reply{}, allocator.CodeBadSequence.Errorf("sequence: %d was used for other commands", batch.Sequence)
+	default:
+		return s.Reply, nil
+	}
+	next := *s
+	next.Sequence, next.Digest, next.Reply = batch.Sequence, batch.Digest, m.run(batch.Steps)
+	m.sessions.touch(next, m.Now)
+	return next.Reply, nil
+}

@@ -1,0 +1,133 @@
+// Package api has the messages that clients and nodes exchange, beyond the
+// allocator's own types.
+package api
+
+import "github.com/allot/allot/allocator"
+
+// The bounds on a request.
+const (
+	MaxBodyBytes     = 8 << 20
+	MaxBatchCommands = 10_000
+)
+
+// ForwardedHeader is set on a reply that a node fetched from the leader.
+const ForwardedHeader = "Allot-Forwarded"
+
+// A Batch is commands that are applied in order, within one log entry.
+type Batch struct {
+	Session  string `msgpack:"session"`
+	Sequence uint64 `msgpack:"sequence"`
+	// Digest tells a repeat of a batch from another batch under its number.
+	Digest []byte `msgpack:"digest"`
+	Steps  []Step `msgpack:"steps"`
+}
+
+// A Step has exactly one field set.
+type Step struct {
+	Command *allocator.Envelope `msgpack:"command,omitempty"`
+	Open    *OpenSession        `msgpack:"open,omitempty"`
+	Close   *CloseSession       `msgpack:"close,omitempty"`
+	// Malformed keeps the place of a command that could not be read, so that a
+	// repeat of the batch gets the same reply.
+	Malformed *allocator.Error `msgpack:"malformed,omitempty"`
+}
+
+// The commands that concern sessions, and never reach the allocator.
+const (
+	OpOpenSession  = "open_session"
+	OpCloseSession = "close_session"
+)
+
+// OpenSession opens a session or, with an epoch, the master session.
+type OpenSession struct {
+	Op    string  `json:"op"             msgpack:"-"`
+	Key   string  `json:"key"`
+	Epoch *uint64 `json:"epoch,omitzero"`
+}
+
+// CloseSession ends a session before it expires. It does nothing to the master session.
+type CloseSession struct {
+	Op      string `json:"op"      msgpack:"-"`
+	Session string `json:"session"`
+}
+
+// A Reply answers a batch.
+type Reply struct {
+	Index   uint64   `json:"index"`
+	Results []Result `json:"results"`
+}
+
+// A Result answers one command.
+type Result struct {
+	Result  allocator.Result `json:",embed"           msgpack:"result"`
+	Session string           `json:"session,omitzero"`
+	Cursor  string           `json:"cursor,omitzero"`
+	Error   *allocator.Error `json:"error,omitzero"`
+}
+
+// Indexed is one thing, with the index at which it was so.
+type Indexed[T any] struct {
+	Index uint64 `json:"index"`
+	Value T      `json:",embed"`
+}
+
+// A Page is part of a list. Next, if set, is the "after" of the next page.
+type Page[T any] struct {
+	Index uint64 `json:"index"`
+	Items []T    `json:"items"`
+	Next  string `json:"next,omitzero"`
+}
+
+// A Message is the events of one log entry.
+type Message struct {
+	Index  uint64            `json:"index"`
+	Cursor string            `json:"cursor"`
+	Events []allocator.Event `json:"events"`
+	// Ended are the offers that the entry ended, answered ones too. With them a
+	// reader knows which offers stand, and so what a gap has rescinded.
+	Ended []string `json:"ended,omitempty"`
+}
+
+// A Resync takes the place of the messages that a reader has missed.
+type Resync struct {
+	Index  uint64 `json:"index"`
+	Cursor string `json:"cursor"`
+	// Events are the missed ones that still stand.
+	Events []allocator.Event `json:"events"`
+	// Outstanding are the offers from before the gap that still stand.
+	Outstanding []string `json:"outstanding"`
+}
+
+// Status is what one node knows of itself.
+type Status struct {
+	ID           string   `json:"id"`
+	Role         string   `json:"role"`
+	Leader       string   `json:"leader"`
+	Term         uint64   `json:"term"`
+	AppliedIndex uint64   `json:"applied_index"`
+	Members      []Member `json:"members"`
+}
+
+// A Member is a node of the cluster.
+type Member struct {
+	ID      string `json:"id"`
+	Address string `json:"address"`
+}
+
+// Master describes the master session. Its epoch is 0 if there has been none.
+type Master struct {
+	Epoch    uint64 `json:"epoch"`
+	Sequence uint64 `json:"sequence"`
+}
+
+// Hello is what a node says of itself when a peer connects.
+type Hello struct {
+	// Node is its name and a random part that is tied to its data directory.
+	Node string `json:"node"`
+	// Cluster is empty while the node is new.
+	Cluster string `json:"cluster"`
+	// Peers is its --peers, sorted.
+	Peers []string `json:"peers"`
+	// Founders are the members that the cluster was formed with.
+	Founders []Member `json:"founders"`
+}

@@ -1,0 +1,48 @@
+// Package server puts one Allot node together.
+package server
+
+import (
+	"context"
+	"net"
+	"time"
+
+	"github.com/allot/allot/cluster"
+	"github.com/allot/allot/transport"
+)
+
+// A Server is a node with its two ports.
+type Server struct {
+	*cluster.Node
+	api    *transport.Server
+	config cluster.Config
+}
+
+// Start takes over both listeners. The config must have a logger.
+func Start(config cluster.Config, httpListener, raftListener net.Listener) (*Server, error) {
+	peers := transport.NewPeers(raftListener)
+	node, err := cluster.Open(config, peers)
+	if err != nil {
+		_ = httpListener.Close() // The first error is the one to report.
+		return nil, err
+	}
+	return &Server{node, transport.Serve(node, httpListener, peers, config.Logger.Named("http")), config}, nil
+}
+
+// Shutdown hands over leadership, lets requests finish, and stops.
+func (s *Server) Shutdown() error {
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	defer cancel()
+	if err := s.HandOver(ctx); err != nil {
+		s.config.Logger.Warn("could not hand over leadership; the others will hold an election", "error", err)
+	}
+	s.api.Shutdown(ctx)
+	return s.Close()
+}
+
+// Kill stops without a word to anyone, as a crash would.
+func (s *Server) Kill() error {
+	ctx, cancel := context.WithCancel(context.Background())
+	cancel()
+	s.api.Shutdown(ctx)
+	return s.Close()
+}

@@ -1,0 +1,145 @@
+package transport
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"io"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/internal/api"
+	"github.com/allot/allot/internal/strictjson"
+)
+
+const maxKeyBytes = 255
+
+func (x *exchange) commands() error {
+	if _, err := x.parameters(); err != nil {
+		return err
+	}
+	body, err := x.readBody()
+	if err != nil {
+		return err
+	}
+	if op, _ := strictjson.Member(body, "op"); op != nil {
+		return x.command(body)
+	}
+	request, err := parseBatch(body)
+	if err != nil {
+		return err
+	}
+	// Only the leader reads the commands.
+	batch := sync.OnceValue(request.batch)
+	return x.lead(body, func(ctx context.Context) error {
+		reply, err := x.node.Submit(ctx, batch())
+		if err != nil {
+			return err
+		}
+		return x.ok(reply)
+	})
+}
+
+func (x *exchange) command(body []byte) error {
+	step := parseStep(body, false)
+	if step.Malformed != nil {
+		return step.Malformed
+	}
+	return x.lead(body, func(ctx context.Context) error {
+		reply, err := x.node.Submit(ctx, api.Batch{Steps: []api.Step{step}})
+		if err != nil {
+			return err
+		}
+		if refusal := reply.Results[0].Error; refusal != nil {
+			return refusal
+		}
+		return x.ok(api.Indexed[api.Result]{Index: reply.Index, Value: reply.Results[0]})
+	})
+}
+
+func (x *exchange) readBody() ([]byte, error) {
+	tooLarge := allocator.CodeTooLarge.Errorf("the body is larger than %d MiB", api.MaxBodyBytes>>20)
+	if x.r.ContentLength > api.MaxBodyBytes {
+		return nil, tooLarge
+	}
+	// The server lifts the deadline at the end of the body.
+	if err := http.NewResponseController(x.w).SetReadDeadline(time.Now().Add(clientTimeout)); err != nil {
+		return nil, allocator.CodeUnavailable.Errorf("cannot read the body: %v", err)
+	}
+	body, err := io.ReadAll(http.MaxBytesReader(x.w, x.r.Body, api.MaxBodyBytes))
+	if _, exceeded := errors.AsType[*http.MaxBytesError](err); exceeded {
+		return nil, tooLarge
+	} else if err != nil {
+		return nil, allocator.CodeInvalid.Errorf("cannot read the body: %v", err)
+	}
+	return bytes.TrimPrefix(body, []byte("\ufeff")), nil
+}
+
+type batchRequest struct {
+	Session  *string          `json:"session"`
+	Sequence *uint64          `json:"sequence"`
+	Commands []jsontext.Value `json:"commands"`
+}
+
+func parseBatch(body []byte) (request batchRequest, err error) {
+	// What is wrong within one command must not refuse the others.
+	err = json.Unmarshal(body, &request, json.RejectUnknownMembers(true), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	if err == nil && request.Commands == nil {
+		err = errors.New("commands: this field is required")
+	}
+	switch {
+	case err != nil:
+		return request, allocator.CodeInvalid.Errorf(`%v (a body is one command, with "op", or a batch, with "commands")`, strictjson.Explain(err))
+	case len(request.Commands) > api.MaxBatchCommands:
+		return request, allocator.CodeTooLarge.Errorf("commands: there are more than %d", api.MaxBatchCommands)
+	case request.Session != nil && (*request.Session == "" || len(*request.Session) > maxKeyBytes):
+		return request, allocator.CodeInvalid.Errorf("session: want a token from %s", api.OpOpenSession)
+	case (request.Session == nil) != (request.Sequence == nil):
+		return request, allocator.CodeInvalid.Errorf("session and sequence: give both or neither")
+	}
+	return request, nil
+}
+
+func (r batchRequest) batch() api.Batch {
+	batch := api.Batch{Steps: make([]api.Step, len(r.Commands))}
+	digest := sha256.New()
+	for i, command := range r.Commands {
+		batch.Steps[i] = parseStep(command, r.Session != nil)
+		// A repeat may differ in white space and the order of fields. What is too
+		// malformed to put in order counts as it is.
+		_ = command.Format(jsontext.ReorderRawObjects(true))
+		digest.Write(append(command, '\n'))
+	}
+	if r.Session != nil {
+		batch.Session, batch.Sequence, batch.Digest = *r.Session, *r.Sequence, digest.Sum(nil)[:16]
+	}
+	return batch
+}
+
+func parseStep(data []byte, inSession bool) (step api.Step) {
+	value, _ := strictjson.Member(data, "op") // The envelope explains any fault.
+	var err error
+	switch op := string(bytes.Trim(value, `"`)); {
+	case inSession && (op == api.OpOpenSession || op == api.OpCloseSession):
+		err = errors.New("op: " + op + " cannot be sent within a session")
+	case op == api.OpOpenSession:
+		if step.Open, err = strictjson.Unmarshal[*api.OpenSession](data); err == nil && (step.Open.Key == "" || len(step.Open.Key) > maxKeyBytes) {
+			err = errors.New("key: want 1 to 255 bytes that no other client would choose")
+		}
+	case op == api.OpCloseSession:
+		step.Close, err = strictjson.Unmarshal[*api.CloseSession](data)
+	default:
+		step.Command = new(allocator.Envelope)
+		err = step.Command.UnmarshalJSON(data)
+	}
+	if err != nil {
+		return api.Step{Malformed: allocator.CodeInvalid.Errorf("%.1000s", err)}
+	}
+	return step
+}

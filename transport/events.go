@@ -1,0 +1,100 @@
+package transport
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/allot/allot/fsm"
+	"github.com/allot/allot/internal/api"
+)
+
+// events streams from this node's own replica, so a reader costs the leader nothing.
+func (x *exchange) events() error {
+	values, err := x.parameters("after", "ended")
+	if err != nil {
+		return err
+	}
+	withEnded, err := flag(values, "ended")
+	if err != nil {
+		return err
+	}
+	cursor := cmp.Or(x.r.Header.Get("Last-Event-ID"), values.Get("after"))
+	if cursor == "" {
+		if err := withTimeout(x.r.Context(), x.catchUp); err != nil {
+			return err
+		}
+		cursor = x.node.FSM().View().Cursor
+	}
+	if _, _, err := x.node.FSM().Messages(cursor); err != nil {
+		return err
+	}
+	x.w.Header().Set("Content-Type", "text/event-stream")
+	ctx, cancel := context.WithCancel(x.r.Context())
+	defer cancel()
+	defer context.AfterFunc(x.closing, cancel)()
+	abortOn(x.stream(ctx, cursor, withEnded))
+	return nil
+}
+
+func (x *exchange) stream(ctx context.Context, cursor string, withEnded bool) error {
+	keepAlive := time.Tick(time.Second)
+	for ctx.Err() == nil {
+		messages, changed, err := x.node.FSM().Messages(cursor)
+		if err != nil {
+			return nil //nolint:nilerr // The reader fell behind, and hears so when it comes back.
+		}
+		for _, message := range messages {
+			if cursor = message.Cursor; withEnded || len(message.Events) > 0 {
+				if err := x.send(*message, withEnded); err != nil {
+					return err
+				}
+			}
+		}
+		if len(messages) > 0 {
+			continue
+		}
+		if err := http.NewResponseController(x.w).Flush(); err != nil {
+			return err
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		case <-keepAlive:
+			// A node that is cut off falls silent, and its readers move to another.
+			if leader, _ := x.node.Leader(); leader != "" {
+				if _, err := io.WriteString(x, ":\n\n"); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func (x *exchange) send(message api.Message, withEnded bool) error {
+	if !withEnded {
+		message.Ended = nil
+	}
+	data, err := json.Marshal(message, encoding)
+	if err == nil {
+		_, err = fmt.Fprintf(x, "id: %s\ndata: %s\n\n", message.Cursor, data)
+	}
+	return err
+}
+
+func (x *exchange) resync() error {
+	return x.read([]string{"after"}, func(view *fsm.View, values url.Values) error {
+		resync, err := view.Resync(values.Get("after"))
+		if err != nil {
+			return err
+		}
+		return x.ok(resync)
+	})
+}

@@ -1,0 +1,236 @@
+package transport
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/hashicorp/raft"
+
+	"github.com/allot/allot/internal/api"
+)
+
+// A connection between nodes begins with a greeting each way, the caller's
+// first: the magic, a purpose, a 16-bit length and an api.Hello as JSON. Raft
+// has no such thing, and would obey any sender with a high enough term.
+const (
+	greetingMagic   = "ALLOT1"
+	greetingTimeout = 5 * time.Second
+)
+
+type purpose byte
+
+const (
+	toProbe   purpose = 'p' // only the greetings
+	toRaft    purpose = 'r'
+	toForward purpose = 'f' // HTTP requests for the leader
+)
+
+// Peers is a node's Raft port. It carries Raft and forwarded requests between
+// members of one cluster, so nodes need not know each other's HTTP addresses.
+// Addresses are resolved at each dial.
+type Peers struct {
+	listener net.Listener
+	hello    atomic.Pointer[api.Hello]
+	accepted map[purpose]chan net.Conn
+
+	ctx    context.Context // ends on Close, and with it every connection
+	cancel context.CancelFunc
+	close  func() error
+}
+
+// NewPeers takes over a listener.
+func NewPeers(listener net.Listener) *Peers {
+	p := &Peers{listener: listener, accepted: map[purpose]chan net.Conn{toRaft: make(chan net.Conn), toForward: make(chan net.Conn)}}
+	p.ctx, p.cancel = context.WithCancel(context.Background())
+	p.close = sync.OnceValue(listener.Close)
+	p.hello.Store(&api.Hello{})
+	go p.serve()
+	return p
+}
+
+// Introduce sets what this node says of itself. Until it has a cluster, it only answers probes.
+func (p *Peers) Introduce(hello api.Hello) { p.hello.Store(&hello) }
+
+// Probe asks a peer what it is.
+func (p *Peers) Probe(ctx context.Context, address string) (api.Hello, error) {
+	conn, hello, err := p.dial(ctx, address, toProbe)
+	if err != nil {
+		return hello, err
+	}
+	return hello, conn.Close()
+}
+
+// Dial implements [raft.StreamLayer].
+func (p *Peers) Dial(address raft.ServerAddress, timeout time.Duration) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(p.ctx, timeout)
+	defer cancel()
+	conn, _, err := p.dial(ctx, string(address), toRaft)
+	return conn, err
+}
+
+// Accept implements [raft.StreamLayer].
+func (p *Peers) Accept() (net.Conn, error) { return p.accept(p.ctx, toRaft) }
+
+// Addr implements [raft.StreamLayer]. It is the address by which the cluster knows this node.
+func (p *Peers) Addr() net.Addr {
+	hello := p.hello.Load()
+	for _, member := range hello.Founders {
+		if member.ID == hello.Node {
+			return memberAddress(member.Address)
+		}
+	}
+	return p.listener.Addr()
+}
+
+// memberAddress may hold a DNS name, which a net.TCPAddr cannot.
+type memberAddress string
+
+func (memberAddress) Network() string  { return "tcp" }
+func (a memberAddress) String() string { return string(a) }
+
+// Close ends the listener and every connection.
+func (p *Peers) Close() error {
+	p.cancel()
+	return p.close()
+}
+
+func (p *Peers) accept(ctx context.Context, why purpose) (net.Conn, error) {
+	select {
+	case conn := <-p.accepted[why]:
+		return conn, nil
+	case <-ctx.Done():
+		return nil, net.ErrClosed
+	}
+}
+
+func (p *Peers) serve() {
+	for {
+		conn, err := p.listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		} else if err != nil {
+			time.Sleep(50 * time.Millisecond) // Such as for lack of file descriptors.
+			continue
+		}
+		go func() {
+			if conn := p.own(conn); !p.answer(conn) {
+				_ = conn.Close()
+			}
+		}()
+	}
+}
+
+// answer reports whether it has handed the connection on.
+func (p *Peers) answer(conn net.Conn) bool {
+	ctx, cancel := context.WithTimeout(p.ctx, greetingTimeout)
+	defer cancel()
+	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
+	ours := p.hello.Load()
+	why, theirs, err := readGreeting(conn)
+	if err != nil || writeGreeting(conn, why, ours) != nil || p.accepted[why] == nil || !sameCluster(ours, &theirs) || !stop() {
+		return false
+	}
+	select {
+	case p.accepted[why] <- conn:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+func sameCluster(a, b *api.Hello) bool { return a.Cluster != "" && a.Cluster == b.Cluster }
+
+func (p *Peers) dial(ctx context.Context, address string, why purpose) (_ net.Conn, theirs api.Hello, err error) {
+	ctx, cancel := context.WithTimeout(ctx, greetingTimeout)
+	defer cancel()
+	raw, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	if err != nil {
+		return nil, theirs, err
+	}
+	conn := p.own(raw)
+	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
+	ours := p.hello.Load()
+	if err = writeGreeting(conn, why, ours); err == nil {
+		_, theirs, err = readGreeting(conn)
+	}
+	switch {
+	case !stop():
+		err = ctx.Err()
+	case err == nil && why != toProbe && !sameCluster(ours, &theirs):
+		err = fmt.Errorf("the node there, %q, is not in this cluster", theirs.Node)
+	}
+	if err != nil {
+		_ = conn.Close()
+		return nil, theirs, fmt.Errorf("greeting %s: %w", address, err)
+	}
+	return conn, theirs, nil
+}
+
+func writeGreeting(w io.Writer, why purpose, hello *api.Hello) error {
+	body, err := json.Marshal(hello)
+	if err != nil {
+		return err
+	}
+	head := binary.BigEndian.AppendUint16(append([]byte(greetingMagic), byte(why)), uint16(len(body)))
+	_, err = w.Write(append(head, body...))
+	return err
+}
+
+func readGreeting(r io.Reader) (why purpose, hello api.Hello, err error) {
+	head := make([]byte, len(greetingMagic)+3)
+	if _, err := io.ReadFull(r, head); err != nil {
+		return 0, hello, err
+	}
+	head, ours := bytes.CutPrefix(head, []byte(greetingMagic))
+	if !ours {
+		return 0, hello, errors.New("that is not the Raft port of an Allot node")
+	}
+	body := make([]byte, binary.BigEndian.Uint16(head[1:]))
+	if _, err = io.ReadFull(r, body); err == nil {
+		err = json.Unmarshal(body, &hello)
+	}
+	return purpose(head[0]), hello, err
+}
+
+// ownedConn is closed with the Peers, at the latest.
+type ownedConn struct {
+	net.Conn
+	release func() bool
+}
+
+func (p *Peers) own(conn net.Conn) net.Conn {
+	return ownedConn{conn, context.AfterFunc(p.ctx, func() { _ = conn.Close() })}
+}
+
+func (c ownedConn) Close() error {
+	c.release()
+	return c.Conn.Close()
+}
+
+// forwarded is the listener of requests that other nodes pass on.
+type forwarded struct {
+	*Peers
+	ctx    context.Context
+	cancel context.CancelFunc
+}
+
+func (p *Peers) forwarded() net.Listener {
+	ctx, cancel := context.WithCancel(p.ctx)
+	return forwarded{p, ctx, cancel}
+}
+
+func (f forwarded) Accept() (net.Conn, error) { return f.accept(f.ctx, toForward) }
+
+func (f forwarded) Close() error {
+	f.cancel()
+	return nil
+}

@@ -1,0 +1,172 @@
+package transport
+
+import (
+	"context"
+	"encoding/base64"
+	"iter"
+	"maps"
+	"net/url"
+	"slices"
+	"strconv"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/fsm"
+	"github.com/allot/allot/internal/api"
+)
+
+// The number of items on a page.
+const (
+	defaultLimit = 1000
+	maxLimit     = 10_000
+)
+
+// parameters refuses those that the route does not take, so that a mistyped filter cannot pass for a match.
+func (x *exchange) parameters(allowed ...string) (url.Values, error) {
+	values, err := url.ParseQuery(x.r.URL.RawQuery)
+	if err != nil {
+		return nil, allocator.CodeInvalid.Errorf("the query is malformed: %v", err)
+	}
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		if !slices.Contains(allowed, name) {
+			return nil, allocator.CodeInvalid.Errorf("%.64q is not a parameter of this route, which takes %v", name, allowed)
+		}
+		if len(values[name]) > 1 {
+			return nil, allocator.CodeInvalid.Errorf("%s: it is given twice", name)
+		}
+	}
+	return values, nil
+}
+
+func flag(values url.Values, name string) (bool, error) {
+	if !values.Has(name) {
+		return false, nil
+	}
+	set, err := strconv.ParseBool(values.Get(name))
+	if err != nil {
+		return false, allocator.CodeInvalid.Errorf("%s: want true or false", name)
+	}
+	return set, nil
+}
+
+// read answers from a linearizable view, or from this node's own if it may be stale.
+func (x *exchange) read(parameters []string, answer func(*fsm.View, url.Values) error) error {
+	values, err := x.parameters(append(parameters, "stale")...)
+	if err != nil {
+		return err
+	}
+	if stale, err := flag(values, "stale"); err != nil {
+		return err
+	} else if stale {
+		return answer(x.node.FSM().View(), values)
+	}
+	return x.lead(nil, func(ctx context.Context) error {
+		view, err := x.node.Read(ctx)
+		if err != nil {
+			return err
+		}
+		return answer(view, values)
+	})
+}
+
+// A lister yields items, each with the position after which a page goes on.
+type lister[T any] func(*allocator.View, allocator.Query) iter.Seq2[string, T]
+
+func list[T any](items lister[T], filters ...string) func(*exchange) error {
+	return func(x *exchange) error {
+		return x.read(slices.Concat(filters, []string{"limit", "after"}), func(view *fsm.View, values url.Values) error {
+			query, limit, err := parseQuery(values)
+			if err != nil {
+				return err
+			}
+			page := api.Page[T]{Index: view.Index}
+			var last string
+			for position, item := range items(view.Allocator, query) {
+				if len(page.Items) == limit {
+					page.Next = base64.RawURLEncoding.EncodeToString([]byte(last))
+					break
+				}
+				page.Items, last = append(page.Items, item), position
+			}
+			return x.ok(page)
+		})
+	}
+}
+
+func parseQuery(values url.Values) (query allocator.Query, limit int, err error) {
+	after, err := base64.RawURLEncoding.DecodeString(values.Get("after"))
+	if err != nil {
+		return query, 0, allocator.CodeInvalid.Errorf(`after: want the "next" of the page before`)
+	}
+	if limit = defaultLimit; values.Has("limit") {
+		if limit, err = strconv.Atoi(values.Get("limit")); err != nil || limit < 1 {
+			return query, 0, allocator.CodeInvalid.Errorf("limit: want a whole number above 0")
+		}
+	}
+	return allocator.Query{
+		Agent: values.Get("agent"), Framework: values.Get("framework"), Role: values.Get("role"),
+		ID: values.Get("id"), State: values.Get("state"), After: string(after),
+	}, min(limit, maxLimit), nil
+}
+
+func one[T any](items lister[T], noun string) func(*exchange) error {
+	return func(x *exchange) error {
+		id := x.r.PathValue("id")
+		return x.read(nil, func(view *fsm.View, _ url.Values) error {
+			for _, item := range items(view.Allocator, allocator.Query{ID: id}) {
+				return x.ok(api.Indexed[T]{Index: view.Index, Value: item})
+			}
+			return allocator.CodeNotFound.Errorf("%s: %.255q is not known", noun, id)
+		})
+	}
+}
+
+func (x *exchange) master() error {
+	return x.read(nil, func(view *fsm.View, _ url.Values) error {
+		return x.ok(api.Indexed[api.Master]{Index: view.Index, Value: view.Master})
+	})
+}
+
+// streamed is a JSON array that is never in memory as a whole.
+type streamed[T any] iter.Seq2[string, T]
+
+func all[T any](view *fsm.View, items lister[T]) streamed[T] {
+	return streamed[T](items(view.Allocator, allocator.Query{}))
+}
+
+func (items streamed[T]) MarshalJSONTo(enc *jsontext.Encoder) error {
+	if err := enc.WriteToken(jsontext.BeginArray); err != nil {
+		return err
+	}
+	for _, item := range items {
+		if err := json.MarshalEncode(enc, item); err != nil {
+			return err
+		}
+	}
+	return enc.WriteToken(jsontext.EndArray)
+}
+
+func (x *exchange) state() error {
+	return x.read(nil, func(view *fsm.View, _ url.Values) error {
+		return x.ok(struct {
+			Index         uint64                           `json:"index"`
+			Cursor        string                           `json:"cursor"`
+			Master        api.Master                       `json:"master"`
+			Settings      allocator.Configure              `json:"settings"`
+			Allowlist     []string                         `json:"allowlist,omitzero"`
+			Paused        bool                             `json:"paused"`
+			Roles         streamed[allocator.Role]         `json:"roles"`
+			Frameworks    streamed[allocator.Framework]    `json:"frameworks"`
+			Agents        streamed[allocator.Agent]        `json:"agents"`
+			Offers        streamed[allocator.Offer]        `json:"offers"`
+			InverseOffers streamed[allocator.InverseOffer] `json:"inverse_offers"`
+			Reservations  streamed[allocator.Reservation]  `json:"reservations"`
+		}{
+			view.Index, view.Cursor, view.Master, view.Allocator.Settings(), view.Allocator.Allowlist(), view.Allocator.Paused(),
+			all(view, (*allocator.View).Roles), all(view, (*allocator.View).Frameworks), all(view, (*allocator.View).Agents),
+			all(view, (*allocator.View).Offers), all(view, (*allocator.View).InverseOffers), all(view, (*allocator.View).Reservations),
+		})
+	})
+}
