@@ -17,7 +17,7 @@ func TestUnreachableAgentKeepsItsTotalAndMayReturn(t *testing.T) {
 	a := x.agent("a1")
 	assert.Equal(t, Unreachable, a.State)
 	assert.Equal(t, "cpus:4;mem(web):64", a.Total.String())
-	assert.Empty(t, x.held("a1"))
+	assert.Empty(t, x.held())
 	assert.Empty(t, items(x.View().Roles(Query{ID: "web"}))[0].Consumed)
 	assert.Empty(t, x.cycle())
 
@@ -64,7 +64,7 @@ func TestAddingAgainReplacesAllocations(t *testing.T) {
 	x.do(Use{"f1", "a1", "web", "old", bag("cpus:1")})
 	used := []Holding{{Framework: "f2", Role: "db", Executor: "new", Resources: bag("cpus:3")}}
 	assert.Equal(t, []string{"rescind t-O1 f1 a1 web"}, x.do(AddAgent{Agent: "a1", Total: bag("cpus:4"), Used: used}))
-	assert.Equal(t, []string{"f2/new=cpus:3"}, x.held("a1"))
+	assert.Equal(t, []string{"f2/new=cpus:3"}, x.held())
 	assert.Equal(t, []string{"f2"}, positions(x.View().Frameworks(Query{State: "recovering"})))
 }
 
@@ -75,7 +75,7 @@ func TestRecoverKeepsAllocationsAndWaitsForBothSides(t *testing.T) {
 	x.Recover()
 	assert.Equal(t, []string{"rescind t-O1 f1 a1 web"}, tell(x.Drain().Events))
 	assert.Equal(t, Recovering, x.agent("a1").State)
-	assert.Equal(t, []string{"f1/=cpus:1"}, x.held("a1"))
+	assert.Equal(t, []string{"f1/=cpus:1"}, x.held())
 
 	x.do(AddFramework{Framework: "f1", Roles: []string{"web"}})
 	assert.Empty(t, x.cycle())

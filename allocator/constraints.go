@@ -173,7 +173,7 @@ func (t *TextRegex) compile() (func(string) bool, error) {
 	}
 	re, err := regexp.Compile(t.Regex)
 	if err != nil {
-		return nil, fmt.Errorf("regex %q does not compile: %q", t.Regex, err)
+		return nil, fmt.Errorf("regex %q does not compile: %q", t.Regex, err.Error())
 	}
 	// If the whole text matches, that is the leftmost longest match. Anchors put
 	// around the regex could instead be swallowed by it, as by an open \Q.

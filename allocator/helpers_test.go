@@ -149,9 +149,9 @@ func (x fixture) agent(id string) Agent {
 	return found[0]
 }
 
-// held words an agent's holdings: "t-O1=cpus:1" for an offer, "f1/e1=cpus:1" for an allocation.
-func (x fixture) held(id string) (lines []string) {
-	a := x.agent(id)
+// held words the holdings on a1: "t-O1=cpus:1" for an offer, "f1/e1=cpus:1" for an allocation.
+func (x fixture) held() (lines []string) {
+	a := x.agent("a1")
 	for _, o := range a.Offered {
 		lines = append(lines, fmt.Sprintf("%s=%v", o.ID, o.Resources))
 	}

@@ -27,7 +27,7 @@ func TestAcceptOperatesUsesAndDeclines(t *testing.T) {
 		Use: []Launch{{"e1", reserved("cpus:1", "web")}, {"e2", bag("cpus:0.5")}},
 	})
 	assert.Empty(t, events, "an answered offer is not rescinded")
-	assert.Equal(t, []string{"f1/e1=cpus(web)<dynamic>:1", "f1/e2=cpus:0.5"}, x.held("a1"))
+	assert.Equal(t, []string{"f1/e1=cpus(web)<dynamic>:1", "f1/e2=cpus:0.5"}, x.held())
 	assert.Equal(t, "cpus:1.5;cpus(web)<dynamic>:1", x.agent("a1").Available.String())
 }
 
@@ -70,7 +70,7 @@ func TestAcceptDrawsOnlyOnTheOffersNamed(t *testing.T) {
 	x.cycle()
 	x.refused(Accept{Framework: "f1", Offers: []string{"t-O2"}, Use: []Launch{{"", bag("cpus:2")}}}, CodeInsufficient, "use[0]")
 	x.do(Accept{Framework: "f1", Offers: []string{"t-O2"}, Use: []Launch{{"", bag("cpus:1")}}})
-	assert.Equal(t, []string{"t-O1=cpus:4", "f1/=cpus:1"}, x.held("a1"))
+	assert.Equal(t, []string{"t-O1=cpus:4", "f1/=cpus:1"}, x.held())
 }
 
 func TestAcceptGivesEachLaunchACopyOfASharedVolume(t *testing.T) {
@@ -78,7 +78,7 @@ func TestAcceptGivesEachLaunchACopyOfASharedVolume(t *testing.T) {
 	x := small(t, bag("cpus:4").Add(shared))
 	x.cycle()
 	x.do(Accept{Framework: "f1", Offers: []string{"t-O1"}, Use: []Launch{{"e1", shared}, {"e2", shared}}})
-	assert.Equal(t, []string{"f1/e1=" + shared.String(), "f1/e2=" + shared.String()}, x.held("a1"))
+	assert.Equal(t, []string{"f1/e1=" + shared.String(), "f1/e2=" + shared.String()}, x.held())
 	assert.Equal(t, map[string]float64{"disk": 8}, items(x.View().Roles(Query{ID: "web"}))[0].Held)
 
 	destroy := Apply{Agent: "a1", Operations: []resources.Operation{{Type: resources.OpDestroy, Resources: slices.Collect(shared.All())}}}
@@ -107,9 +107,9 @@ func TestAmountsAreDrawnFromTheOldestOffer(t *testing.T) {
 	x.do(AddProvider{Agent: "a1", Total: bag("cpus:3")})
 	x.cycle()
 	x.do(Use{"f1", "a1", "web", "", bag("cpus:1")})
-	assert.Equal(t, []string{"t-O1=cpus:1", "t-O2=cpus:3", "f1/=cpus:1"}, x.held("a1"))
+	assert.Equal(t, []string{"t-O1=cpus:1", "t-O2=cpus:3", "f1/=cpus:1"}, x.held())
 	x.do(Decline{"f1", "a1", "web", bag("cpus:2"), 0})
-	assert.Equal(t, []string{"t-O2=cpus:2", "f1/=cpus:1"}, x.held("a1"))
+	assert.Equal(t, []string{"t-O2=cpus:2", "f1/=cpus:1"}, x.held())
 }
 
 func TestConvert(t *testing.T) {
@@ -126,7 +126,7 @@ func TestConvert(t *testing.T) {
 	x.do(convert(swap, resources.Conversion{Consumed: bag("mem:64")}, resources.Conversion{Converted: shared}))
 	total := bag("cpus:1;cpus(db):5").Add(shared)
 	assert.Equal(t, total.String(), x.agent("a1").Total.String())
-	assert.Equal(t, []string{"t-O1=" + total.Add(shared).String()}, x.held("a1"))
+	assert.Equal(t, []string{"t-O1=" + total.Add(shared).String()}, x.held())
 }
 
 func TestReleaseByExecutor(t *testing.T) {
@@ -137,11 +137,11 @@ func TestReleaseByExecutor(t *testing.T) {
 	x.refused(Release{"f1", "a1", "web", "e1", new(bag("cpus:4"))}, CodeInsufficient, "resources")
 	x.refused(Release{"f1", "a1", "web", "", nil}, CodeInvalid, "resources")
 	x.do(Release{"f1", "a1", "web", "e2", new(bag("cpus:1"))}, Release{"f1", "a1", "web", "unknown", nil})
-	assert.Equal(t, []string{"f1/=cpus:1", "f1/e1=cpus:3", "f1/e2=cpus:4"}, x.held("a1"))
+	assert.Equal(t, []string{"f1/=cpus:1", "f1/e1=cpus:3", "f1/e2=cpus:4"}, x.held())
 	x.do(Release{"f1", "a1", "web", "", new(bag("cpus:2"))})
-	assert.Equal(t, []string{"f1/e1=cpus:2", "f1/e2=cpus:4"}, x.held("a1"), "what names no executor goes first")
+	assert.Equal(t, []string{"f1/e1=cpus:2", "f1/e2=cpus:4"}, x.held(), "what names no executor goes first")
 	x.do(Release{"f1", "a1", "web", "e2", nil})
-	assert.Equal(t, []string{"f1/e1=cpus:2"}, x.held("a1"))
+	assert.Equal(t, []string{"f1/e1=cpus:2"}, x.held())
 }
 
 func TestOffersTimeOut(t *testing.T) {

@@ -116,7 +116,7 @@ func (s Step) Judge(outcome error) error {
 	case outcome == nil, refused && s.ExpectError:
 		return nil
 	case refused:
-		return fmt.Errorf("line %d: %s was refused (%s): %w", s.Line, s.Command.Op(), refusal.Code, refusal)
+		return fmt.Errorf("line %d: %s was refused (%s): %w", s.Line, s.Command.Op(), string(refusal.Code), refusal)
 	}
 	return fmt.Errorf("line %d: %s: %w", s.Line, s.Command.Op(), outcome)
 }
