@@ -123,7 +123,7 @@ func (d *draft) allocate(used []Holding) (members []pair) {
 // commitUpdate commits news of an agent, counts a grant for each member that
 // it brings, and asks for a cycle over the agent.
 func (s *State) commitUpdate(d *draft, brought []pair) error {
-	d.Changed = s.view.Serial + 1
+	d.Changed = s.view.serial + 1
 	if err := s.commit(d); err != nil {
 		return err
 	}

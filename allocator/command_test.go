@@ -23,6 +23,8 @@ func TestMalformedJSONNamesTheField(t *testing.T) {
 		`{"op": "accept", "framework": "f", "offers": ["o"], "use": [null]}`:       "use[0]: want an object",
 		`{"op": "apply", "agent": "a1", "operations": [{"type": "RESERVE"}]}`:      "operations[0]: ",
 		`{"op": "set_quota", "role": "a", "limits": {"cpus": "1"}}`:                "limits.cpus: want a finite number",
+		`{"op": "set_quota", "role": "a", "limits": {"cpus": null}}`:               "limits.cpus: want a finite number",
+		`{"op": "set_allowlist", "hostnames": [null]}`:                             "hostnames[0]: want a string",
 		`{"op": "set_unavailability", "agent": "a1", "unavailability": {}}`:        "unavailability.start_seconds: this field is required",
 	} {
 		err := new(Envelope).UnmarshalJSON([]byte(text))

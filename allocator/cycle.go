@@ -13,14 +13,14 @@ import (
 // given agents, or all if that is nil. It visits them in an order drawn from
 // random for each stage, or in byte order of their IDs if that is nil.
 func (v *View) Plan(agents []string, random *rand.Rand) Plan {
-	plan := Plan{id: planID{Serial: v.Serial}}
-	if v.Policy.Paused {
+	plan := Plan{id: planID{Serial: v.serial}}
+	if v.policy.Paused {
 		return plan
 	}
 	c := newCycle(v)
 	var sites, closing []*site
 	consider := func(a *agent) {
-		offerable := v.Policy.offerable(a) && c.worthOffering(a.available)
+		offerable := v.policy.offerable(a) && c.worthOffering(a.available)
 		if !offerable && a.Window == nil {
 			return
 		}
@@ -90,7 +90,7 @@ type raise struct {
 
 func newCycle(v *View) *cycle {
 	c := &cycle{seating: newSeating(v)}
-	configured, _ := newMinimum(v.Policy.Minimum.Value) // Configure checked it.
+	configured, _ := newMinimum(v.policy.Minimum.Value) // Configure checked it.
 	minimums := map[string]*minimum{}
 	v.members.Scan(func(entry keyed[*member]) bool {
 		if m := entry.value; m.terms != nil {
@@ -110,7 +110,7 @@ func newCycle(v *View) *cycle {
 	}
 	budgets := nest(quotas)
 	for name, b := range c.benches {
-		if b.budget = budgets[name]; v.Policy.NestedQuota {
+		if b.budget = budgets[name]; v.policy.NestedQuota {
 			b.budget = budgets.nearest(name)
 		}
 	}
@@ -198,7 +198,7 @@ func (c *cycle) propose(s *site, b *bench) (found bool) {
 }
 
 func (c *cycle) attempt(s *site, b *bench, class *class) (p proposal) {
-	policy := &c.view.Policy
+	policy := &c.view.policy
 	if !class.gpus && policy.FilterGPUs && s.Total.Any(isGPUs) || !class.remote && s.Region != "" && s.Region != policy.Region {
 		return proposal{}
 	}

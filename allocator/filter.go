@@ -68,12 +68,12 @@ func (s *State) refuse(f filter, seconds float64) {
 		lifetime = duration(seconds)
 	}
 	if f.Role != inverseRole {
-		lifetime = max(lifetime, s.view.Policy.Interval)
+		lifetime = max(lifetime, s.view.policy.Interval)
 	}
 	if lifetime == 0 {
 		return
 	}
-	f.Expiry, f.Serial = s.view.Now+lifetime, s.nextSerial()
+	f.Expiry, f.Serial = s.view.now+lifetime, s.nextSerial()
 
 	fs := s.view.filters
 	peers := slices.DeleteFunc(fs.of(f.member(), f.Agent), func(old *filter) bool {

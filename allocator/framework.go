@@ -81,7 +81,7 @@ func (s *State) putFramework(f *framework) {
 // respecify gives a copy of a record the fields of a checked command.
 func (s *State) respecify(f *framework, spec UpdateFramework) error {
 	spec.Roles, spec.Suppressed = sortedSet(spec.Roles), sortedSet(spec.Suppressed)
-	terms, err := spec.terms(s.view.Serial + 1)
+	terms, err := spec.terms(s.view.serial + 1)
 	if err != nil {
 		return err
 	}

@@ -31,7 +31,7 @@ func (st step) run(s *State) (err error) {
 	case st.recover:
 		s.Recover()
 	default:
-		s.Advance(s.view.Index+1, s.view.Now+st.pass)
+		s.Advance(s.view.index+1, s.view.now+st.pass)
 	}
 	return err
 }
@@ -434,7 +434,7 @@ func (g *generator) setWeights() Command {
 
 func (g *generator) setQuota() Command {
 	c := SetQuota{Guarantees: map[string]float64{}, Limits: map[string]float64{}}
-	c.Role = g.likely(g.roles, func(role string) bool { return g.s.view.Policy.NestedQuota || parent(role) == "" })
+	c.Role = g.likely(g.roles, func(role string) bool { return g.s.view.policy.NestedQuota || parent(role) == "" })
 	for i, name := range []string{"cpus", "mem", "disk"} {
 		unit := []float64{1, 100, 30}[i]
 		if g.oneIn(2 + i) {

@@ -138,7 +138,7 @@ func (x fixture) land(plan Plan) []string {
 
 // at starts the next index at a time.
 func (x fixture) at(now time.Duration) []string {
-	x.Advance(x.view.Index+1, now)
+	x.Advance(x.view.index+1, now)
 	return tell(x.Drain().Events)
 }
 

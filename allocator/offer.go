@@ -18,12 +18,12 @@ func init() {
 }
 
 func (v *View) offerID(number uint64) string {
-	return v.Incarnation + "-O" + strconv.FormatUint(number, 10)
+	return v.incarnation + "-O" + strconv.FormatUint(number, 10)
 }
 
 // offerNumber returns 0, which no offer has, for an ID that this incarnation did not give.
 func (v *View) offerNumber(id string) uint64 {
-	number, _ := strconv.ParseUint(strings.TrimPrefix(id, v.Incarnation+"-O"), 10, 64)
+	number, _ := strconv.ParseUint(strings.TrimPrefix(id, v.incarnation+"-O"), 10, 64)
 	if v.offerID(number) != id {
 		return 0
 	}
@@ -31,14 +31,14 @@ func (v *View) offerNumber(id string) uint64 {
 }
 
 func (v *View) offerDeadline() time.Duration {
-	if _, oldest, found := v.offers.Min(); found && v.Policy.OfferTimeout > 0 {
-		return oldest.Made + v.Policy.OfferTimeout
+	if _, oldest, found := v.offers.Min(); found && v.policy.OfferTimeout > 0 {
+		return oldest.Made + v.policy.OfferTimeout
 	}
 	return never
 }
 
 func (s *State) expireOffers() {
-	for s.view.offerDeadline() <= s.view.Now {
+	for s.view.offerDeadline() <= s.view.now {
 		_, oldest, _ := s.view.offers.Min()
 		d := s.editKnown(oldest.Agent)
 		d.drop(func(h *holding) bool { return h == oldest })

@@ -110,7 +110,7 @@ func (s *seat) walk(visit func(*bench) bool) (more bool) {
 type shareBase resources.Quantities
 
 func (v *View) shareBase() shareBase {
-	return shareBase(v.total.Filter(func(name string) bool { return !has(v.Policy.Excludes, name) }))
+	return shareBase(v.total.Filter(func(name string) bool { return !has(v.policy.Excludes, name) }))
 }
 
 // share follows Mesos operation by operation, because rounding decides ties.

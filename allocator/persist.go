@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/vmihailenco/msgpack/v5"
@@ -15,6 +16,16 @@ import (
 // A saved state is the header and then one counted section for each tree of
 // records. A record's exported fields are saved. The others, and every index
 // and sum, are derived again by the code that keeps them current.
+
+type header struct {
+	Incarnation string        `msgpack:"incarnation"`
+	Index       uint64        `msgpack:"index"`
+	Now         time.Duration `msgpack:"now"`
+	Serial      uint64        `msgpack:"serial"`
+	LastOffer   uint64        `msgpack:"last_offer"`
+	LastPlan    planID        `msgpack:"last_plan"`
+	Policy      policy        `msgpack:"policy"`
+}
 
 // canonical is a value that has maps in it. It is saved as JSON with sorted
 // keys, so that equal states are saved as equal bytes.
@@ -35,7 +46,7 @@ func (v *View) Save(w io.Writer) error {
 		v.members.Scan(func(entry keyed[*member]) bool { return yield(entry.value) })
 	}
 	return first(
-		enc.Encode(&v.header),
+		enc.Encode(&header{v.incarnation, v.index, v.now, v.serial, v.lastOffer, v.lastPlan, v.policy}),
 		save(enc, v.frameworks.Len(), from(v.frameworks, "")),
 		save(enc, v.agents.Len(), from(v.agents, "")),
 		save(enc, v.roles.Len(), from(v.roles, "")),
@@ -59,11 +70,12 @@ func save[T any](enc *msgpack.Encoder, count int, records iter.Seq[T]) error {
 
 // Load reads what [View.Save] wrote. It must not be given untrusted or damaged input.
 func Load(r io.Reader) (*State, error) {
-	s := New("")
 	l := loader{dec: codec.NewDecoder(r)}
 	var h header
 	l.err = l.dec.Decode(&h)
-	s.view.header = h
+	s := New(h.Incarnation)
+	v := &s.view
+	v.index, v.now, v.serial, v.lastOffer, v.lastPlan, v.policy = h.Index, h.Now, h.Serial, h.LastOffer, h.LastPlan, h.Policy
 	load(&l, s.loadFramework)
 	load(&l, s.loadAgent)
 	load(&l, s.loadRole)

@@ -72,11 +72,11 @@ func (p *Plan) UnmarshalBinary(part []byte) error {
 // nothing. Each offer carries sequence, the number of the master's last batch.
 func (s *State) Commit(p Plan, sequence uint64) {
 	v := &s.view
-	newer := cmp.Or(cmp.Compare(p.id.Serial, v.LastPlan.Serial), cmp.Compare(p.id.Part+1, v.LastPlan.Part)) > 0
-	if !newer || len(p.grants) == 0 || v.Policy.Paused || v.Policy.Changed > p.id.Serial {
+	newer := cmp.Or(cmp.Compare(p.id.Serial, v.lastPlan.Serial), cmp.Compare(p.id.Part+1, v.lastPlan.Part)) > 0
+	if !newer || len(p.grants) == 0 || v.policy.Paused || v.policy.Changed > p.id.Serial {
 		return
 	}
-	v.LastPlan = planID{p.id.Serial, p.id.Part + 1} // the first part yet to come
+	v.lastPlan = planID{p.id.Serial, p.id.Part + 1} // the first part yet to come
 	s.nextSerial()
 	s.effects.Events = slices.Grow(s.effects.Events, len(p.grants))
 	for _, g := range p.grants {
@@ -100,7 +100,7 @@ func (v *View) stillHolds(g grant, a *agent, planned uint64) bool {
 	refusedSince := func(f *filter) bool { return f.Serial > planned && f.Resources.Contains(g.Resources) }
 	q := tallyOf(g.Resources)
 	return m != nil && m.terms != nil && m.terms.changed <= planned &&
-		v.Policy.offerable(a) && a.Changed <= planned &&
+		v.policy.offerable(a) && a.Changed <= planned &&
 		!g.Resources.Empty() && a.available.Contains(g.Resources.Once()) &&
 		!slices.ContainsFunc(v.filters.of(key, a.ID), refusedSince) &&
 		v.withinLimits(g.Role, q.plain) &&
@@ -109,10 +109,10 @@ func (v *View) stillHolds(g grant, a *agent, planned uint64) bool {
 
 func (s *State) offer(g grant, a *agent, sequence uint64) {
 	v := &s.view
-	v.LastOffer++
+	v.lastOffer++
 	h := holding{
 		Agent: a.ID, Framework: g.Framework, Role: g.Role, Resources: g.Resources,
-		Offer: v.LastOffer, Made: v.Now, Index: v.Index, Sequence: sequence,
+		Offer: v.lastOffer, Made: v.now, Index: v.index, Sequence: sequence,
 	}
 	d := newDraft(a)
 	d.give(&h, g.Resources)
@@ -124,7 +124,7 @@ func (s *State) offer(g grant, a *agent, sequence uint64) {
 func (s *State) askToLeave(a *agent, framework string) {
 	d := newDraft(a)
 	inverse := d.editInverse(framework)
-	inverse.Outstanding, inverse.Index = true, s.view.Index
+	inverse.Outstanding, inverse.Index = true, s.view.index
 	s.settle(d)
 	s.emit(a.inverseEvent(framework))
 }

@@ -17,7 +17,7 @@ func TestFreshPlanIsCommittedWhole(t *testing.T) {
 		s := New("t")
 		anyWorld.explore(t, s, func(st step) {
 			_ = st.run(s) // Refusals are part of a run.
-			plan := s.View().Plan(nil, rand.New(rand.NewPCG(s.view.Serial, 0)))
+			plan := s.View().Plan(nil, rand.New(rand.NewPCG(s.view.serial, 0)))
 			if len(plan.grants) == 0 || s.view.held.all().Add(s.view.total).Check() != nil {
 				return // Commit skips a grant that would overflow what is held.
 			}

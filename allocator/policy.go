@@ -43,8 +43,8 @@ func defaultPolicy() policy {
 
 // editPolicy must not be called before a command's last chance to fail.
 func (s *State) editPolicy() *policy {
-	s.view.Policy.Changed = s.nextSerial()
-	return &s.view.Policy
+	s.view.policy.Changed = s.nextSerial()
+	return &s.view.policy
 }
 
 // offerable reports whether a cycle may offer what is on an agent.
@@ -53,7 +53,7 @@ func (p *policy) offerable(a *agent) bool {
 }
 
 // Interval returns the time between cycles.
-func (s *State) Interval() time.Duration { return s.view.Policy.Interval }
+func (s *State) Interval() time.Duration { return s.view.policy.Interval }
 
 // Configure changes the settings that are not nil, and keeps the rest.
 type Configure struct {
@@ -134,7 +134,7 @@ func updateDuration(setting *time.Duration, seconds *float64) {
 
 // Settings returns the settings in force, with every field set.
 func (v *View) Settings() Configure {
-	p := v.Policy
+	p := v.policy
 	return Configure{
 		MinAllocatable:            p.Minimum.Value,
 		FairnessExcludes:          append([]string{}, p.Excludes...),
@@ -147,10 +147,10 @@ func (v *View) Settings() Configure {
 }
 
 // Allowlist returns the hostnames whose agents may be offered, or nil if all may.
-func (v *View) Allowlist() []string { return v.Policy.Allowlist }
+func (v *View) Allowlist() []string { return v.policy.Allowlist }
 
 // Paused reports whether cycles are stopped.
-func (v *View) Paused() bool { return v.Policy.Paused }
+func (v *View) Paused() bool { return v.policy.Paused }
 
 // SetAllowlist limits offers to agents with these hostnames. Nil allows every
 // agent, and an empty list none.
@@ -207,7 +207,7 @@ func (Pause) Op() string   { return "pause" }
 func (Pause) check() error { return nil }
 
 func (Pause) apply(s *State) error {
-	s.view.Policy.Paused = true
+	s.view.policy.Paused = true
 	return nil
 }
 
@@ -219,6 +219,6 @@ func (Resume) Op() string   { return "resume" }
 func (Resume) check() error { return nil }
 
 func (Resume) apply(s *State) error {
-	s.view.Policy.Paused = false
+	s.view.policy.Paused = false
 	return nil
 }

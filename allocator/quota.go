@@ -59,7 +59,7 @@ func (r *role) setQuota(c SetQuota) error {
 }
 
 func (c SetQuota) apply(s *State) error {
-	if parent(c.Role) != "" && !s.view.Policy.NestedQuota {
+	if parent(c.Role) != "" && !s.view.policy.NestedQuota {
 		return CodeInvalid.Errorf("role: %q is not top-level, and nested_quota is false", c.Role)
 	}
 	proposed := &role{Name: c.Role}
@@ -107,7 +107,7 @@ func (v *View) withinLimits(name string, more resources.Quantities) bool {
 	for ancestor := range lineage(name) {
 		r, _ := v.roles.Get(ancestor)
 		switch {
-		case !v.Policy.NestedQuota:
+		case !v.policy.NestedQuota:
 			// Mesos's cycle does not see what it grants to descendants, so neither may this check.
 			return r.limits.Empty() || r.limits.Sub(r.reserved).Sub(r.own.plain).Allow(more)
 		case !r.limits.Empty() && !r.limits.Sub(r.consumed()).Allow(more):

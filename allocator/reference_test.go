@@ -27,7 +27,7 @@ func TestPlanAgreesWithReference(t *testing.T) {
 				agents := referenceAgents(v)
 				require.Equal(t, referencePlan(v, agents, agents), outline(v.Plan(nil, nil)))
 				if st.command == nil && len(agents) <= 3 {
-					shuffled := outline(v.Plan(nil, rand.New(rand.NewPCG(v.Serial, 0))))
+					shuffled := outline(v.Plan(nil, rand.New(rand.NewPCG(v.serial, 0))))
 					require.True(t, someOrderGives(v, agents, shuffled), "no order of agents gives %v", shuffled)
 				}
 			})
@@ -136,7 +136,7 @@ type rank struct {
 func (r *reference) rank(name string, weight float64, grants uint64, owns func(*holding) bool) rank {
 	share, held := 0.0, r.held(owns, everyKind)
 	for resource, total := range r.total.All() {
-		if !slices.Contains(r.view.Policy.Excludes, resource) {
+		if !slices.Contains(r.view.policy.Excludes, resource) {
 			share = max(share, held.Get(resource).Float()/total.Float())
 		}
 	}
@@ -192,7 +192,7 @@ func (r *reference) candidateOrder(role string) []string {
 }
 
 func (r *reference) attempt(firstStage bool, a *agent, role, framework string) {
-	spec, policy, quota := r.spec(framework), r.view.Policy, r.role(role)
+	spec, policy, quota := r.spec(framework), r.view.policy, r.role(role)
 	can := func(c Capability) bool { return slices.Contains(spec.Capabilities, c) }
 	unmet := quota.guarantees.Sub(r.consumed[role])
 	constraints, constrained := spec.Constraints.Roles[role]
@@ -234,6 +234,6 @@ func (r *reference) attempt(firstStage bool, a *agent, role, framework string) {
 
 func (r *reference) filtered(framework, role, agent string, offer resources.Bag) bool {
 	return slices.ContainsFunc(r.view.filters.byExpiry.Items(), func(f *filter) bool {
-		return f.Framework == framework && f.Role == role && f.Agent == agent && r.view.Now < f.Expiry && f.Resources.Contains(offer)
+		return f.Framework == framework && f.Role == role && f.Agent == agent && r.view.now < f.Expiry && f.Resources.Contains(offer)
 	})
 }

@@ -51,7 +51,7 @@ func (c RemoveAgent) apply(s *State) error {
 
 func (s *State) removeAgent(d *draft, state Status) {
 	d.State, d.Active, d.Inverse = state, false, nil
-	d.Changed, d.Removal = s.nextSerial(), &removal{At: s.view.Now, Index: s.view.Index}
+	d.Changed, d.Removal = s.nextSerial(), &removal{At: s.view.now, Index: s.view.index}
 	d.drop(func(*holding) bool { return true })
 	s.settle(d)
 	s.view.filters.dropAgent(d.ID, anyFilter)
@@ -71,7 +71,7 @@ func (v *View) forgetDeadline() time.Duration {
 }
 
 func (s *State) forgetAgents() {
-	for v := &s.view; v.removed.Len() > maxRemovedAgents || v.forgetDeadline() <= v.Now; {
+	for v := &s.view; v.removed.Len() > maxRemovedAgents || v.forgetDeadline() <= v.now; {
 		_, oldest, _ := v.removed.PopMin()
 		v.agents.Delete(oldest.ID)
 	}
@@ -107,7 +107,7 @@ func (s *State) removeFramework(id string) {
 	v.filters.dropFramework(id)
 
 	serial := s.nextSerial()
-	v.departed.Set(serial, departure{serial, id, v.Index})
+	v.departed.Set(serial, departure{serial, id, v.index})
 	if v.departed.Len() > maxRemovedFrameworks {
 		v.departed.PopMin()
 	}

@@ -25,7 +25,13 @@ type State struct {
 // A View is the state at one moment. Any number of goroutines may read it,
 // whatever happens to the State that it came from.
 type View struct {
-	header
+	incarnation string
+	index       uint64
+	now         time.Duration
+	serial      uint64 // orders the changes that can overtake a plan; each takes the next number
+	lastOffer   uint64
+	lastPlan    planID
+	policy      policy
 
 	agents     *btree.Map[string, *agent] // removed ones too
 	frameworks *btree.Map[string, *framework]
@@ -45,33 +51,22 @@ type View struct {
 	unusable resources.Quantities         // what is available and yet no headroom for guarantees
 }
 
-// header is the part of the state that is not in a tree.
-type header struct {
-	Incarnation string        `msgpack:"incarnation"`
-	Index       uint64        `msgpack:"index"`
-	Now         time.Duration `msgpack:"now"`
-	// Serial orders the changes that can overtake a plan. Each takes the next number.
-	Serial    uint64 `msgpack:"serial"`
-	LastOffer uint64 `msgpack:"last_offer"`
-	LastPlan  planID `msgpack:"last_plan"`
-	Policy    policy `msgpack:"policy"`
-}
-
 // New returns an allocator with nothing in it. The incarnation is part of
 // every ID that it makes.
 func New(incarnation string) *State {
 	return &State{generation: 1, view: View{
-		header:     header{Incarnation: incarnation, Policy: defaultPolicy()},
-		agents:     new(btree.Map[string, *agent]),
-		frameworks: new(btree.Map[string, *framework]),
-		roles:      new(btree.Map[string, *role]),
-		members:    newTree(func(a, b keyed[*member]) int { return a.compare(b.pair) }),
-		filters:    newFilters(),
-		departed:   new(btree.Map[uint64, departure]),
-		offers:     new(btree.Map[uint64, *holding]),
-		removed:    new(btree.Map[uint64, *agent]),
-		presence:   newTree(pair.compare),
-		reserves:   newTree(pair.compare),
+		incarnation: incarnation,
+		policy:      defaultPolicy(),
+		agents:      new(btree.Map[string, *agent]),
+		frameworks:  new(btree.Map[string, *framework]),
+		roles:       new(btree.Map[string, *role]),
+		members:     newTree(func(a, b keyed[*member]) int { return a.compare(b.pair) }),
+		filters:     newFilters(),
+		departed:    new(btree.Map[uint64, departure]),
+		offers:      new(btree.Map[uint64, *holding]),
+		removed:     new(btree.Map[uint64, *agent]),
+		presence:    newTree(pair.compare),
+		reserves:    newTree(pair.compare),
 	}}
 }
 
@@ -99,9 +94,9 @@ const endOfTime = 200 * year
 // Advance sets the clock, which never runs backwards, and does what is then
 // due. The index marks what happens from here on, for [View.Since].
 func (s *State) Advance(index uint64, now time.Duration) {
-	s.view.Index = index
-	s.view.Now = min(max(s.view.Now, now), endOfTime)
-	s.view.filters.expire(s.view.Now)
+	s.view.index = index
+	s.view.now = min(max(s.view.now, now), endOfTime)
+	s.view.filters.expire(s.view.now)
 	s.expireOffers()
 	s.forgetAgents()
 }
@@ -116,8 +111,8 @@ func (s *State) Deadline() (deadline time.Duration, pending bool) {
 const never time.Duration = 1<<63 - 1
 
 func (s *State) nextSerial() uint64 {
-	s.view.Serial++
-	return s.view.Serial
+	s.view.serial++
+	return s.view.serial
 }
 
 // pair is a key of two names, ordered by the first.

@@ -186,8 +186,10 @@ func (s *Session) Err() error { return context.Cause(s.ctx) }
 // Close waits for the calls that are queued, until the context ends, and ends
 // the session. The cluster keeps a master's session until the next master comes.
 func (s *Session) Close(ctx context.Context) error {
-	if s.Err() != nil {
+	select {
+	case <-s.Done():
 		return nil
+	default:
 	}
 	err := s.Flush(ctx)
 	s.end(classify(allocator.CodeSessionExpired.Errorf("the session was closed")))

@@ -49,7 +49,7 @@ func TestAnEntryThatCannotBeReadHaltsTheReplica(t *testing.T) {
 		assert.Nil(t, r.applyData(data))
 		assert.ErrorContains(t, r.halted, cause)
 		assert.Nil(t, r.applyData(good), "nothing is applied past a gap")
-		assert.Equal(t, "unknown", r.total("a"), "nothing is applied by half")
+		assert.Equal(t, "unknown", r.total(), "nothing is applied by half")
 		_, err := r.Snapshot()
 		assert.Error(t, err, "no snapshot may cover the gap")
 	}
@@ -95,9 +95,9 @@ func TestADamagedSnapshotLeavesTheStateAlone(t *testing.T) {
 	file := r.save()
 	r.do(oneMore)
 	require.Error(t, r.restore(file[:len(file)-1]))
-	assert.Equal(t, "cpus:2", r.total("a"))
+	assert.Equal(t, "cpus:2", r.total())
 	require.NoError(t, r.restore(file))
-	assert.Equal(t, "cpus:1", r.total("a"))
+	assert.Equal(t, "cpus:1", r.total())
 }
 
 func TestCursors(t *testing.T) {

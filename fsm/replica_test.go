@@ -99,8 +99,8 @@ func (r *replica) restart() {
 	require.NoError(r.t, r.restore(file))
 }
 
-func (r *replica) total(agent string) string {
-	for _, a := range r.View().Allocator.Agents(allocator.Query{ID: agent}) {
+func (r *replica) total() string {
+	for _, a := range r.View().Allocator.Agents(allocator.Query{ID: addAgent.Agent}) {
 		return a.Total.String()
 	}
 	return "unknown"

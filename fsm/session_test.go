@@ -28,7 +28,7 @@ func TestARepeatedBatchGetsItsReplyAndHasNoEffect(t *testing.T) {
 	assert.Equal(t, first, r.submit(once))
 	r.restart()
 	assert.Equal(t, first, r.submit(once))
-	assert.Equal(t, "cpus:3", r.total("a"))
+	assert.Equal(t, "cpus:3", r.total())
 }
 
 func TestOnlyTheNextBatchOrTheLastIsTaken(t *testing.T) {
@@ -41,7 +41,7 @@ func TestOnlyTheNextBatchOrTheLastIsTaken(t *testing.T) {
 	assert.ErrorIs(t, r.submit(batch(token, 1, "y", oneMore)).Refusal, allocator.CodeBadSequence)
 	require.Nil(t, r.submit(batch(token, 2, "y", oneMore)).Refusal)
 	assert.ErrorIs(t, r.submit(batch(token, 1, "x", oneMore)).Refusal, allocator.CodeBadSequence)
-	assert.Equal(t, "cpus:3", r.total("a"))
+	assert.Equal(t, "cpus:3", r.total())
 }
 
 func TestAKeyKeepsItsTokenWhileTheSessionLives(t *testing.T) {
@@ -98,7 +98,7 @@ func TestANewMasterFencesTheOld(t *testing.T) {
 	assert.ErrorIs(t, r.submit(last).Refusal, allocator.CodeFenced)
 	assert.ErrorIs(t, r.submit(batch(old.Session, 2, "y", oneMore)).Refusal, allocator.CodeFenced)
 	assert.ErrorIs(t, r.open("old", new(uint64(5))).Error, allocator.CodeFenced)
-	assert.Equal(t, "cpus:1", r.total("a"))
+	assert.Equal(t, "cpus:1", r.total())
 	missed, err := r.View().Resync(old.Cursor)
 	require.NoError(t, err)
 	assert.Equal(t, []allocator.Event{{Type: allocator.EventFenced, Epoch: 6}}, missed.Events)

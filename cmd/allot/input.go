@@ -58,7 +58,7 @@ func (in *input) clear() {
 	}
 }
 
-func (in *input) Close() error {
+func (in *input) close() {
 	in.clear()
-	return in.file.Close()
+	in.file.Close()
 }

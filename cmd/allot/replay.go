@@ -69,7 +69,7 @@ func (r *replay) one(path string) (summary string, err error) {
 	if err != nil {
 		return "", err
 	}
-	defer in.Close()
+	defer in.close()
 	var printErr error
 	lines := jsontext.NewEncoder(r.OutOrStdout(), jsontext.AllowInvalidUTF8(true))
 	run := func(target trace.Target) error {

@@ -39,7 +39,7 @@ func readCommands(cmd *cobra.Command, path string) (steps []trace.Step, err erro
 	if err != nil {
 		return nil, err
 	}
-	defer in.Close()
+	defer in.close()
 	for step, err := range trace.Read(in) {
 		if err != nil {
 			return nil, err

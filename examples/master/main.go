@@ -42,7 +42,6 @@ func run(ctx context.Context, endpoints []string, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	defer master.Close(ctx)
 
 	machine, task := resources.MustParse("cpus:4;mem:4096"), resources.MustParse("cpus:1;mem:512")
 	for _, command := range []allocator.Command{
@@ -81,5 +80,5 @@ func run(ctx context.Context, endpoints []string, out io.Writer) error {
 		}
 	}
 	_, err = master.Suppress(ctx, allocator.Suppress{Framework: "example"})
-	return err
+	return errors.Join(err, master.Close(ctx))
 }

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// A Driver, given to a node, stops its clock and its cycles. The node fills in
+// A Driver stops the clock and the cycles of a node that is given it. The node fills in
 // the functions. All but Snapshot need it to lead, and all are safe to repeat.
 type Driver struct {
 	// SetTime commits a cluster time.

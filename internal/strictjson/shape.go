@@ -11,10 +11,11 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// A shape says which fields a value must have. Nil asks for none.
+// A shape says which fields a value must have. Nil is a value with rules of its own.
 type shape struct {
-	element *shape  // of an array
-	fields  []field // of an object
+	element *shape  // of a slice or a map
+	fields  []field // of a struct
+	want    string  // what must stand in place of a null, which json would read as zero
 }
 
 type field struct {
@@ -35,10 +36,12 @@ func shapeOf(t reflect.Type) *shape {
 	case reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]()):
 	case t.Kind() == reflect.Pointer:
 		s = shapeOf(t.Elem())
-	case t.Kind() == reflect.Slice && shapeOf(t.Elem()) != nil:
+	case t.Kind() == reflect.Slice || t.Kind() == reflect.Map:
 		s = &shape{element: shapeOf(t.Elem())}
 	case t.Kind() == reflect.Struct:
-		s = &shape{fields: fieldsOf(t)}
+		s = &shape{fields: fieldsOf(t), want: describe(t)}
+	default:
+		s = &shape{want: describe(t)}
 	}
 	shapes.Store(t, s)
 	return s
@@ -58,17 +61,17 @@ func fieldsOf(t reflect.Type) (fields []field) {
 }
 
 // check reads the next value, which has already decoded into the shape's type.
-// Only a member of an object can be left out by null.
+// Only a field of a struct can be left out by null.
 func (s *shape) check(dec *jsontext.Decoder, member bool) error {
 	kind := dec.PeekKind()
-	if s == nil || kind != '{' && kind != '[' && (kind != 'n' || member || s.element != nil) {
+	if s == nil || kind != '{' && kind != '[' && (kind != 'n' || member || s.want == "") {
 		return dec.SkipValue()
 	}
 	if _, err := dec.ReadToken(); err != nil {
 		return err
 	}
 	if kind == 'n' {
-		return at(dec.StackPointer(), errors.New("want an object"))
+		return at(dec.StackPointer(), errors.New("want "+s.want))
 	}
 	given := make([]bool, len(s.fields))
 	for next := dec.PeekKind(); next != '}' && next != ']'; next = dec.PeekKind() {
@@ -79,10 +82,11 @@ func (s *shape) check(dec *jsontext.Decoder, member bool) error {
 				return err
 			}
 			name := key.String()
-			i := slices.IndexFunc(s.fields, func(f field) bool { return f.name == name })
-			given[i], inner = s.fields[i].nullable || dec.PeekKind() != 'n', s.fields[i].shape
+			if i := slices.IndexFunc(s.fields, func(f field) bool { return f.name == name }); i >= 0 {
+				given[i], inner = s.fields[i].nullable || dec.PeekKind() != 'n', s.fields[i].shape
+			}
 		}
-		if err := inner.check(dec, kind == '{'); err != nil {
+		if err := inner.check(dec, len(s.fields) > 0); err != nil {
 			return err
 		}
 	}

@@ -32,7 +32,10 @@ func Run(until context.Context, nodes *devcluster.Cluster, out io.Writer) error 
 	}
 	events := make(chan allocator.Event)
 	go func() {
-		for event := range m.session.Events(ctx) {
+		for event, err := range m.session.Events(ctx) {
+			if err != nil {
+				return // The loop below sees the session end.
+			}
 			select {
 			case events <- event:
 			case <-ctx.Done():
