@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -149,6 +150,12 @@ func (p *Peers) answer(conn net.Conn) bool {
 
 func sameCluster(a, b *api.Hello) bool { return a.Cluster != "" && a.Cluster == b.Cluster }
 
+// livesAt reports whether a node may answer at an address. A stale DNS record can
+// lead to another member, whose votes and copies Raft would then count twice.
+func livesAt(ours *api.Hello, node, address string) bool {
+	return !slices.ContainsFunc(ours.Founders, func(m api.Member) bool { return m.Address == address && m.ID != node })
+}
+
 func (p *Peers) dial(ctx context.Context, address string, why purpose) (_ net.Conn, theirs api.Hello, err error) {
 	ctx, cancel := context.WithTimeout(ctx, greetingTimeout)
 	defer cancel()
@@ -167,6 +174,8 @@ func (p *Peers) dial(ctx context.Context, address string, why purpose) (_ net.Co
 		err = ctx.Err()
 	case err == nil && why != toProbe && !sameCluster(ours, &theirs):
 		err = fmt.Errorf("the node there, %q, is not in this cluster", theirs.Node)
+	case err == nil && why != toProbe && !livesAt(ours, theirs.Node, address):
+		err = fmt.Errorf("the node there, %q, is not the member that has this address", theirs.Node)
 	}
 	if err != nil {
 		_ = conn.Close()
