@@ -48,10 +48,13 @@ func (g *reign) tick() error {
 	return err
 }
 
-func (g *reign) attempt(duty string, do func() error) {
-	if err := do(); err != nil && sleep(g.ctx, dutyRetry) {
+// attempt reports whether a duty was done, after a pause if it was not.
+func (g *reign) attempt(duty string, do func() error) bool {
+	err := do()
+	if err != nil && sleep(g.ctx, dutyRetry) {
 		g.node.log.Debug("a duty of the leader failed", "duty", duty, "error", err)
 	}
+	return err == nil
 }
 
 // runCycles runs a cycle over all agents at the start of the reign and then
@@ -78,8 +81,9 @@ func (g *reign) runCycles() {
 		if wait <= 0 {
 			agents = nil
 		}
-		g.attempt("cycle", func() error { return g.cycle(agents, random) })
-		if wait <= 0 {
+		if !g.attempt("cycle", func() error { return g.cycle(agents, random) }) {
+			lastFull = time.Time{} // The requests were taken, so only a full cycle is sure to cover them.
+		} else if wait <= 0 {
 			lastFull = time.Now()
 		}
 	}

@@ -13,6 +13,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/hashicorp/raft"
+
 	"github.com/allot/allot/internal/api"
 )
 
@@ -28,6 +30,13 @@ type identity struct {
 func nameOf(node string) string {
 	name, _, _ := strings.Cut(node, "/")
 	return name
+}
+
+func (id identity) members() (members raft.Configuration) {
+	for _, m := range id.Founders {
+		members.Servers = append(members.Servers, raft.Server{ID: raft.ServerID(m.ID), Address: raft.ServerAddress(m.Address)})
+	}
+	return members
 }
 
 // hello derives the cluster's ID from the founders, so all of them arrive at the same one.

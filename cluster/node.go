@@ -93,7 +93,6 @@ func Open(config Config, network Network) (_ *Node, err error) {
 	if config.Driver != nil {
 		*config.Driver = n.driver()
 	}
-	go n.store.watch(n.ctx)
 	go func() {
 		defer close(n.finished)
 		if err := n.run(); err != nil {
@@ -109,17 +108,31 @@ func (n *Node) run() error {
 		return err
 	}
 	n.transport = newTransport(n.ctx, n.network, n.log, n.replicatesTo)
-	logs, err := raft.NewLogCache(512, n.store)
+	r, err := n.startRaft(self)
 	if err != nil {
-		return err
-	}
-	r, err := raft.NewRaft(n.raftConfig(self), n.fsm, logs, n.store, n.store.snapshots, n.transport)
-	if err != nil {
-		return fmt.Errorf("starting from %s: %w", n.config.DataDir, err)
+		return errors.Join(fmt.Errorf("starting from %s: %w", n.config.DataDir, err), n.transport.Close())
 	}
 	n.raft.Store(r)
 	n.followLeadership(r)
 	return nil
+}
+
+func (n *Node) startRaft(self identity) (_ *raft.Raft, err error) {
+	logs, err := raft.NewLogCache(512, n.store)
+	if err != nil {
+		return nil, err
+	}
+	// Raft passes over a snapshot that it cannot read, and panics if the log does
+	// not reach back to an older one. It has started no goroutine by then.
+	defer func() {
+		cause := recover()
+		if missing, _ := cause.(error); errors.Is(missing, raft.ErrLogNotFound) {
+			err = errors.New("the newest snapshot is damaged or missing, and the log does not reach back far enough to do without it")
+		} else if cause != nil {
+			panic(cause)
+		}
+	}()
+	return raft.NewRaft(n.raftConfig(self), n.fsm, logs, n.store, n.store.snapshots, n.transport)
 }
 
 func (n *Node) raftConfig(self identity) *raft.Config {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"strings"
 	"sync"
 	"time"
@@ -28,6 +27,8 @@ type reign struct {
 
 	writes chan *write
 	reads  chan chan<- error
+	// refused has a value once Raft has refused an entry because of a transfer of leadership.
+	refused chan struct{}
 }
 
 var errDeposed = errors.New("the leader changed")
@@ -39,7 +40,11 @@ func (n *Node) followLeadership(r *raft.Raft) {
 	for leads := false; n.ctx.Err() == nil; {
 		ctx, end := context.WithCancelCause(n.ctx)
 		if leads {
-			g := &reign{node: n, raft: r, term: r.CurrentTerm(), ctx: ctx, writes: make(chan *write, maxQueued), reads: make(chan chan<- error, maxQueued)}
+			g := &reign{
+				node: n, raft: r, term: r.CurrentTerm(), ctx: ctx,
+				writes: make(chan *write, maxQueued), reads: make(chan chan<- error, maxQueued), refused: make(chan struct{}, 1),
+			}
+			duties.Go(g.watchTransfers)
 			duties.Go(g.run)
 		}
 		// The channel keeps only the last change, so any value ends the reign.
@@ -73,7 +78,7 @@ func (g *reign) run() {
 // establish waits until the state machine has all that earlier leaders
 // committed, and reports whether that happened within the reign.
 func (g *reign) establish() bool {
-	for start := time.Now(); ; {
+	for {
 		err := g.barrier()
 		if pulse := g.node.fsm.Pulse(); err == nil {
 			g.base, g.began = pulse.Now, time.Now()
@@ -84,18 +89,43 @@ func (g *reign) establish() bool {
 		if err == nil {
 			return true
 		}
-		// A transfer that was interrupted can leave Raft refusing every write once
-		// it leads again (hashicorp/raft#696). Only a restart clears that.
-		if errors.Is(err, raft.ErrLeadershipTransferInProgress) && time.Since(start) > 10*g.node.config.ElectionTimeout {
-			g.node.fail(fmt.Errorf("a transfer of leadership is stuck, which a restart mends: %w", err))
-		}
 		if !sleep(g.ctx, 10*time.Millisecond) {
 			return false
 		}
 	}
 }
 
-func (g *reign) barrier() error { return await(g.ctx, g.raft.Barrier(0)) }
+// watchTransfers fails the node when a transfer of leadership does not end. One
+// that was interrupted can leave Raft refusing every entry, in that term and in
+// all later ones (hashicorp/raft#696). Only a restart clears that.
+func (g *reign) watchTransfers() {
+	for {
+		select {
+		case <-g.refused:
+		case <-g.ctx.Done():
+			return
+		}
+		for start := time.Now(); errors.Is(g.barrier(), raft.ErrLeadershipTransferInProgress) && sleep(g.ctx, dutyRetry); {
+			if time.Since(start) > 10*g.node.config.ElectionTimeout {
+				g.node.fail(errors.New("a transfer of leadership is stuck, which a restart mends"))
+			}
+		}
+	}
+}
+
+// await waits for an entry that this reign proposed.
+func (g *reign) await(future raft.Future) error {
+	err := await(g.ctx, future)
+	if errors.Is(err, raft.ErrLeadershipTransferInProgress) {
+		select {
+		case g.refused <- struct{}{}:
+		default:
+		}
+	}
+	return err
+}
+
+func (g *reign) barrier() error { return g.await(g.raft.Barrier(0)) }
 
 // now is cluster time. No wall clock can move it.
 func (g *reign) now() time.Duration {

@@ -126,7 +126,7 @@ func (g *reign) commit(entry fsm.Entry) ([]fsm.Outcome, error) {
 		return nil, err
 	}
 	future := g.raft.Apply(data, 0)
-	if err := await(g.ctx, future); err != nil {
+	if err := g.await(future); err != nil {
 		return nil, err
 	}
 	outcomes, applied := future.Response().([]fsm.Outcome)

@@ -10,6 +10,7 @@ import (
 	"hash/crc32"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -62,7 +63,7 @@ func openStore(config Config, log hclog.Logger, fail func(error)) (*store, error
 	} else if err != nil {
 		return nil, fmt.Errorf("data-dir: opening raft.db in %s: %w", config.DataDir, err)
 	}
-	s := &store{disk: bolt, dir: config.DataDir, close: bolt.Close, writeTimeout: 10 * time.Second, failed: make(chan struct{})}
+	s := &store{disk: bolt, dir: config.DataDir, writeTimeout: 10 * time.Second, failed: make(chan struct{})}
 	var once sync.Once
 	s.fail = func(err error) {
 		once.Do(func() {
@@ -79,6 +80,13 @@ func openStore(config Config, log hclog.Logger, fail func(error)) (*store, error
 	if config.tuneStore != nil {
 		config.tuneStore(s)
 	}
+	// The watch lasts until the store is closed, because closing a node waits for its writes.
+	ctx, cancel := context.WithCancel(context.Background())
+	s.close = func() error {
+		cancel()
+		return bolt.Close()
+	}
+	go s.watch(ctx)
 	return s, nil
 }
 
@@ -89,13 +97,7 @@ func (s *store) claim(name string) error {
 	if err != nil {
 		return err
 	}
-	for _, meta := range snapshots {
-		// No checksum covers the metadata, but the name repeats what matters.
-		if !strings.HasPrefix(meta.ID, fmt.Sprintf("%d-%d-", meta.Term, meta.Index)) {
-			return fmt.Errorf("the metadata of snapshot %q is damaged", meta.ID)
-		}
-	}
-	data, err := s.disk.Get(identityKey)
+	data, err := s.Get(identityKey)
 	switch {
 	case errors.Is(err, raftboltdb.ErrKeyNotFound) && len(snapshots) > 0:
 		return errors.New("it has snapshots, but its raft.db is missing or new")
@@ -107,10 +109,28 @@ func (s *store) claim(name string) error {
 	case len(data) < crc32.Size || !bytes.Equal(data[:crc32.Size], checksum(nil, data[crc32.Size:])):
 		return errors.New("the node's identity in raft.db is damaged")
 	}
-	if s.identity, err = codec.Unmarshal[identity](data[crc32.Size:]); err == nil && nameOf(s.identity.Node) != name {
-		err = fmt.Errorf("it belongs to the node %q, not %q", nameOf(s.identity.Node), name)
+	if s.identity, err = codec.Unmarshal[identity](data[crc32.Size:]); err != nil {
+		return err
 	}
-	return err
+	if nameOf(s.identity.Node) != name {
+		return fmt.Errorf("it belongs to the node %q, not %q", nameOf(s.identity.Node), name)
+	}
+	for _, meta := range snapshots {
+		if !s.plausible(meta) {
+			return fmt.Errorf("the metadata of snapshot %q is damaged", meta.ID)
+		}
+	}
+	return nil
+}
+
+// plausible checks a snapshot's metadata, which no checksum covers, against what
+// repeats it: the snapshot's name, its file, and the members of the first entry.
+func (s *store) plausible(meta *raft.SnapshotMeta) bool {
+	// A file that is missing is found when Raft opens it, if it ever needs to.
+	state, err := os.Stat(filepath.Join(s.dir, "snapshots", meta.ID, "state.bin"))
+	return strings.HasPrefix(meta.ID, fmt.Sprintf("%d-%d-", meta.Term, meta.Index)) &&
+		(err != nil || state.Size() == meta.Size) &&
+		(meta.ConfigurationIndex > 1 || slices.Equal(meta.Configuration.Servers, s.identity.members().Servers))
 }
 
 // syncDir makes the creation of a directory's entries survive a power cut, which bolt does not.
@@ -136,11 +156,7 @@ func (s *store) saveIdentity(id identity) error {
 // identity, which alone says that this is done. raft.BootstrapCluster cannot be
 // run again after a crash between its own two writes.
 func (s *store) found(id identity) error {
-	var members raft.Configuration
-	for _, m := range id.Founders {
-		members.Servers = append(members.Servers, raft.Server{ID: raft.ServerID(m.ID), Address: raft.ServerAddress(m.Address)})
-	}
-	if err := s.StoreLog(&raft.Log{Index: 1, Term: 1, Type: raft.LogConfiguration, Data: raft.EncodeConfiguration(members)}); err != nil {
+	if err := s.StoreLog(&raft.Log{Index: 1, Term: 1, Type: raft.LogConfiguration, Data: raft.EncodeConfiguration(id.members())}); err != nil {
 		return err
 	}
 	return s.saveIdentity(id)

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"io"
 	"sync"
 	"time"
 
@@ -60,6 +61,9 @@ func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, r
 			size += len(rest[n].Data)
 		}
 		piece.Entries, rest = rest[:n], rest[n:]
+		// A follower commits as far as its own log reaches, though what it has
+		// beyond this piece may be a deposed leader's.
+		piece.LeaderCommitIndex = min(request.LeaderCommitIndex, piece.PrevLogEntry+uint64(n))
 		if err := t.append(id, target, &piece, response); err != nil || !response.Success || len(rest) == 0 {
 			return err
 		}
@@ -76,10 +80,26 @@ func (t *transport) append(id raft.ServerID, target raft.ServerAddress, request 
 		*response = raft.AppendEntriesResponse{}
 		err := t.NetworkTransport.AppendEntries(id, target, request, response)
 		t.observe(id, request, err, err == nil && response.Success && !heartbeat)
-		if err == nil || heartbeat || !sleep(t.ctx, appendRetry) || !t.replicatesTo(id, request.Term) {
+		if err == nil || heartbeat || !t.mayRetry(id, request.Term) {
 			return err
 		}
 	}
+}
+
+// InstallSnapshot keeps a failure from Raft until the peer answers again, since
+// it feeds the same back-off. Only Raft can retry: the data has been read.
+func (t *transport) InstallSnapshot(id raft.ServerID, target raft.ServerAddress, request *raft.InstallSnapshotRequest, response *raft.InstallSnapshotResponse, data io.Reader) error {
+	err := t.NetworkTransport.InstallSnapshot(id, target, request, response, data)
+	heartbeat := &raft.AppendEntriesRequest{RPCHeader: request.RPCHeader, Term: request.Term}
+	for silent := err != nil; silent && t.mayRetry(id, request.Term); {
+		silent = t.append(id, target, heartbeat, new(raft.AppendEntriesResponse)) != nil
+	}
+	return err
+}
+
+// mayRetry pauses, and reports whether a request of a term still makes sense.
+func (t *transport) mayRetry(id raft.ServerID, term uint64) bool {
+	return sleep(t.ctx, appendRetry) && t.replicatesTo(id, term)
 }
 
 func (t *transport) observe(id raft.ServerID, request *raft.AppendEntriesRequest, err error, stored bool) {

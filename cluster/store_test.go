@@ -1,0 +1,169 @@
+package cluster
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/hashicorp/raft"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// alter replaces text in a file of a stopped node by other text.
+func alter(t *testing.T, path, from, to string) {
+	data, err := os.ReadFile(path)
+	require.NoError(t, err)
+	require.True(t, bytes.Contains(data, []byte(from)), "%s has %q", path, from)
+	require.NoError(t, os.WriteFile(path, bytes.ReplaceAll(data, []byte(from), []byte(to)), 0o600))
+}
+
+func (m *member) database() string { return filepath.Join(m.config.DataDir, "raft.db") }
+
+func TestAlteredLogEntryStopsOnlyItsNode(t *testing.T) {
+	t.Parallel()
+	c := trio(t)
+	c[0].write(addAgent("agent-4"))
+	c.converge()
+	index := c[2].lastIndex()
+	c[2].shutDown()
+	alter(t, c[2].database(), "agent-4", "agent-5")
+
+	c[2].start()
+	assert.ErrorContains(t, c[2].failure(), fmt.Sprintf("log entry %d is damaged", index))
+	assert.Empty(t, c[2].agents())
+	c[0].write(addAgent("later"))
+	c[:2].converge()
+	assert.Equal(t, []string{"agent-4", "later"}, c[1].agents())
+}
+
+func TestEntryThatCannotBeAppliedStopsTheNode(t *testing.T) {
+	t.Parallel()
+	m := plan(t, 1).lead()[0]
+	m.raft.Load().Apply([]byte("not an entry"), 0)
+	assert.ErrorContains(t, m.failure(), "cannot apply log entry")
+}
+
+func TestAlteredIdentityIsRefused(t *testing.T) {
+	t.Parallel()
+	m := plan(t, 1).lead()[0]
+	m.shutDown()
+	alter(t, m.database(), "founders", "flounder")
+	_, err := m.open()
+	assert.ErrorContains(t, err, "identity in raft.db is damaged")
+}
+
+// stoppedAfterSnapshot returns a lone node with the agents a and b, and the directory of a snapshot that has only a.
+func stoppedAfterSnapshot(t *testing.T, tune func(*raft.Config)) (*member, string) {
+	c := plan(t, 1)
+	m := c[0]
+	m.config.tuneRaft = tune
+	c.lead()
+	m.write(addAgent("a"))
+	m.snapshot()
+	m.write(addAgent("b"))
+	m.shutDown()
+	snapshots, err := m.store.snapshots.List()
+	require.NoError(t, err)
+	require.Len(t, snapshots, 1)
+	return m, filepath.Join(m.config.DataDir, "snapshots", snapshots[0].ID)
+}
+
+func TestRestartFromASnapshotAndTheLogAfterIt(t *testing.T) {
+	t.Parallel()
+	m, _ := stoppedAfterSnapshot(t, keepNoLog)
+	members{m}.lead()
+	assert.Equal(t, []string{"a", "b"}, m.agents())
+}
+
+func TestEditedSnapshotMetadataIsRefused(t *testing.T) {
+	t.Parallel()
+	m, dir := stoppedAfterSnapshot(t, keepNoLog)
+	path := filepath.Join(dir, "meta.json")
+	sound, err := os.ReadFile(path)
+	require.NoError(t, err)
+	for field, edit := range map[string]func(*raft.SnapshotMeta){
+		"index":    func(meta *raft.SnapshotMeta) { meta.Index++ },
+		"term":     func(meta *raft.SnapshotMeta) { meta.Term++ },
+		"size":     func(meta *raft.SnapshotMeta) { meta.Size-- },
+		"members":  func(meta *raft.SnapshotMeta) { meta.Configuration.Servers = nil },
+		"suffrage": func(meta *raft.SnapshotMeta) { meta.Configuration.Servers[0].Suffrage = raft.Nonvoter },
+	} {
+		t.Run(field, func(t *testing.T) {
+			var meta struct {
+				raft.SnapshotMeta
+				CRC []byte
+			}
+			require.NoError(t, json.Unmarshal(sound, &meta))
+			edit(&meta.SnapshotMeta)
+			edited, err := json.Marshal(meta)
+			require.NoError(t, err)
+			require.NoError(t, os.WriteFile(path, edited, 0o600))
+			node, err := m.open()
+			if !assert.ErrorContains(t, err, "the metadata of snapshot") && err == nil {
+				assert.NoError(t, node.Close())
+			}
+		})
+	}
+}
+
+func TestLostSnapshotStopsTheNodeWithAMessage(t *testing.T) {
+	t.Parallel()
+	for name, lose := range map[string]func(dir string) error{
+		"removed":             os.RemoveAll,
+		"unreadable metadata": func(dir string) error { return os.Truncate(filepath.Join(dir, "meta.json"), 10) },
+		"no state":            func(dir string) error { return os.Remove(filepath.Join(dir, "state.bin")) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			m, dir := stoppedAfterSnapshot(t, keepNoLog)
+			require.NoError(t, lose(dir))
+			m.start()
+			assert.ErrorContains(t, m.failure(), "snapshot")
+			assert.ErrorContains(t, m.Err(), "starting from "+m.config.DataDir)
+		})
+	}
+}
+
+func TestWholeLogMakesUpForALostSnapshot(t *testing.T) {
+	t.Parallel()
+	m, dir := stoppedAfterSnapshot(t, nil)
+	require.NoError(t, os.RemoveAll(dir))
+	members{m}.lead()
+	assert.Equal(t, []string{"a", "b"}, m.agents())
+}
+
+func TestSnapshotWithoutItsDatabaseIsRefused(t *testing.T) {
+	t.Parallel()
+	m, _ := stoppedAfterSnapshot(t, nil)
+	require.NoError(t, os.Remove(m.database()))
+	_, err := m.open()
+	assert.ErrorContains(t, err, "its raft.db is missing or new")
+}
+
+func TestFollowerCatchesUpThroughASnapshot(t *testing.T) {
+	t.Parallel()
+	c := plan(t, 3)
+	c[0].config.tuneRaft = keepNoLog
+	c.lead()
+	c[2].shutDown()
+	// The transport holds on to the append that failed, so that one needs no snapshot.
+	c[0].write(addAgent("a"))
+	c[0].awaitLogged("lost contact with a follower")
+	c[0].write(addAgent("b"))
+	c[0].snapshot()
+	c[0].write(addAgent("c"))
+
+	c[2:].start()
+	c.converge()
+	assert.Equal(t, []string{"a", "b", "c"}, c[2].agents())
+	assert.Contains(t, c[2].journal.String(), "Installed remote snapshot")
+
+	// The snapshot that it was sent passes the checks of a start.
+	c[2].shutDown()
+	c[2:].start()
+	c.converge()
+}
