@@ -122,7 +122,7 @@ func (n *Node) startRaft(self identity) (_ *raft.Raft, err error) {
 	if err != nil {
 		return nil, err
 	}
-	// Raft passes over a snapshot that it cannot read, and panics if the log does
+	// Raft passes over a snapshot that it cannot list, and panics if the log does
 	// not reach back to an older one. It has started no goroutine by then.
 	defer func() {
 		cause := recover()

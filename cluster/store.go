@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -47,6 +48,24 @@ type disk interface {
 	raft.StableStore
 }
 
+// snapshotStore fails the node when its newest snapshot cannot be read. As
+// leader it would offer that one without end, and a follower would stay behind.
+type snapshotStore struct {
+	raft.SnapshotStore
+	fail func(error)
+}
+
+func (s snapshotStore) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, error) {
+	meta, state, err := s.SnapshotStore.Open(id)
+	if err != nil {
+		// An older one may just have been removed to make room.
+		if listed, _ := s.List(); len(listed) > 0 && listed[0].ID == id {
+			s.fail(fmt.Errorf("reading snapshot %q: %w", id, err))
+		}
+	}
+	return meta, state, err
+}
+
 var identityKey = []byte("AllotIdentity")
 
 func openStore(config Config, log hclog.Logger, fail func(error)) (*store, error) {
@@ -71,7 +90,9 @@ func openStore(config Config, log hclog.Logger, fail func(error)) (*store, error
 			close(s.failed)
 		})
 	}
-	if s.snapshots, err = raft.NewFileSnapshotStoreWithLogger(s.dir, 2, log.Named("snapshots")); err == nil {
+	files, err := raft.NewFileSnapshotStoreWithLogger(s.dir, 2, log.Named("snapshots"))
+	if err == nil {
+		s.snapshots = snapshotStore{files, s.fail}
 		err = s.claim(config.Name)
 	}
 	if err != nil {

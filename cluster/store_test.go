@@ -122,8 +122,8 @@ func TestLostSnapshotStopsTheNodeWithAMessage(t *testing.T) {
 			m, dir := stoppedAfterSnapshot(t, keepNoLog)
 			require.NoError(t, lose(dir))
 			m.start()
-			assert.ErrorContains(t, m.failure(), "snapshot")
-			assert.ErrorContains(t, m.Err(), "starting from "+m.config.DataDir)
+			assert.Regexp(t, "reading snapshot|the newest snapshot is damaged or missing", m.failure())
+			assert.ErrorContains(t, m.Err(), m.config.DataDir)
 		})
 	}
 }
@@ -166,4 +166,26 @@ func TestFollowerCatchesUpThroughASnapshot(t *testing.T) {
 	c[2].shutDown()
 	c[2:].start()
 	c.converge()
+}
+
+func TestLeaderWithADamagedSnapshotMakesWayForOneThatCanSendIt(t *testing.T) {
+	t.Parallel()
+	c := plan(t, 3)
+	c[0].config.tuneRaft = keepNoLog
+	c.lead()
+	mend := c.isolate(c[2])
+	c[0].write(addAgent("a"))
+	c[0].awaitLogged("lost contact with a follower")
+	c[0].write(addAgent("b"))
+	c[0].snapshot()
+	states, err := filepath.Glob(filepath.Join(c[0].config.DataDir, "snapshots", "*", "state.bin"))
+	require.NoError(t, err)
+	require.Len(t, states, 1)
+	require.NoError(t, os.Truncate(states[0], 1))
+
+	mend()
+	require.ErrorContains(t, c[0].failure(), "reading snapshot")
+	c[1].elect()
+	c[1:].converge()
+	assert.Equal(t, []string{"a", "b"}, c[2].agents())
 }
