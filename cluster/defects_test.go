@@ -240,6 +240,37 @@ func TestFollowerWhoseTailPassesTheSnapshotCatchesUp(t *testing.T) {
 	assert.NotContains(t, old.journal.String(), "Installed remote snapshot")
 }
 
+// This leads to the same endless installs, however much log is kept. The repeat
+// of the append, which a lost reply would cause, is made by hand.
+func TestFirstAppendAfterASnapshotCanBeRepeated(t *testing.T) {
+	t.Parallel()
+	c := plan(t, 3)
+	leader := c[0]
+	leader.config.tuneRaft = keepNoLog
+	c.lead()
+	mend := c.isolate(c[2])
+	leader.write(addAgent("a"))
+	leader.awaitLogged("lost contact with a follower")
+	leader.write(addAgent("b"))
+	leader.snapshot()
+	covered, term := leader.lastIndex(), leader.Status().Term
+	leader.write(addAgent("c"))
+	mend()
+	c.converge()
+
+	entry := new(raft.Log)
+	require.NoError(t, leader.store.GetLog(covered+1, entry))
+	request := &raft.AppendEntriesRequest{RPCHeader: leader.header(), Term: term, PrevLogEntry: covered, PrevLogTerm: term, Entries: []*raft.Log{entry}}
+	var response raft.AppendEntriesResponse
+	id, address := c[2].server()
+	require.NoError(t, leader.transport.AppendEntries(id, address, request, &response))
+	assert.True(t, response.Success)
+
+	entry.Term++
+	require.NoError(t, leader.transport.AppendEntries(id, address, request, &response))
+	assert.False(t, response.Success, "another entry at that index is not taken for the one that it has")
+}
+
 // jamTransfer leaves Raft refusing entries. A transfer to a follower whose reply
 // is overdue leaves a request in that follower's queue, and the next one blocks on it.
 func jamTransfer(t *testing.T) members {

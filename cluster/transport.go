@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"io"
+	"slices"
 	"sync"
 	"time"
 
@@ -52,8 +53,23 @@ func newTransport(ctx context.Context, stream raft.StreamLayer, log hclog.Logger
 // which then appends in its successor's name (hashicorp/raft#695).
 func (*transport) SetHeartbeatHandler(func(raft.RPC)) {}
 
-// AppendEntries sends a large request in pieces.
+// AppendEntries goes on from the end of a follower's log, if it rejects a request
+// of which it may have a part. It can compare no entry with the last of a snapshot
+// that it was sent, once it has later ones. So if the reply to the first append
+// after a snapshot were lost, it would be sent that snapshot without end.
 func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
+	err := t.appendInPieces(id, target, request, response)
+	last := slices.IndexFunc(request.Entries, func(entry *raft.Log) bool { return entry.Index == response.LastLog })
+	if err != nil || response.Success || response.Term > request.Term || last < 0 {
+		return err
+	}
+	// The follower still checks the term of that entry, and a match vouches for all before it.
+	rest := *request
+	rest.PrevLogEntry, rest.PrevLogTerm, rest.Entries = response.LastLog, request.Entries[last].Term, request.Entries[last+1:]
+	return t.appendInPieces(id, target, &rest, response)
+}
+
+func (t *transport) appendInPieces(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
 	piece, rest := *request, request.Entries
 	for {
 		n := 0
