@@ -39,6 +39,9 @@ type Holding struct {
 
 // checkUsed checks the holdings of a command that names a framework or an agent.
 func checkUsed(used []Holding, framework, agent string) error {
+	if err := checkCount("used", len(used), maxHoldings); err != nil {
+		return err
+	}
 	for i, h := range used {
 		err := first(checkHolder(cmp.Or(h.Framework, framework), cmp.Or(h.Agent, agent), h.Role), checkOptionalID("executor", h.Executor))
 		if framework != "" && cmp.Or(h.Framework, framework) != framework || agent != "" && cmp.Or(h.Agent, agent) != agent {
@@ -67,6 +70,12 @@ type AddAgent struct {
 	// Used is all that runs on the agent, and replaces its allocations. A
 	// framework that is not known yet is added as recovering.
 	Used []Holding `json:"used,omitzero"`
+
+	// ResourceVersion is the one that the agent has stored with Total, and
+	// Operations are those that it is running or has not had acknowledged. They
+	// decide whose total stands; the [Result] says what to send the agent.
+	ResourceVersion *uint64             `json:"resource_version,omitzero"`
+	Operations      []ReportedOperation `json:"operations,omitzero"`
 }
 
 // Op returns "add_agent".
@@ -76,6 +85,7 @@ func (c AddAgent) check() error {
 	return first(
 		checkID("agent", c.Agent), checkText("hostname", c.Hostname), checkText("region", c.Region), checkText("zone", c.Zone),
 		invalid("attributes", c.Attributes.Check()), c.Unavailability.check(), checkUsed(c.Used, "", c.Agent),
+		checkReport(c.ResourceVersion, c.Operations),
 	)
 }
 
@@ -87,15 +97,16 @@ func (c AddAgent) apply(s *State) error {
 	d.State, d.Removal, d.Active = Registered, nil, c.Active == nil || *c.Active
 	d.Hostname, d.Attributes, d.Region, d.Zone = cmp.Or(c.Hostname, c.Agent), c.Attributes, c.Region, c.Zone
 	d.Window, d.Inverse = c.Unavailability, nil
-	d.setTotal(c.Total)
 	d.drop(func(*holding) bool { return true })
 	// What the ledger already counts is not granted again.
 	brought := slices.DeleteFunc(d.allocate(c.Used), func(key pair) bool {
 		return len(d.was.find(key.major, key.minor, (*holding).allocated)) > 0
 	})
-	if err := s.commitUpdate(d, brought); err != nil {
+	r := report{total: c.Total, version: c.ResourceVersion, operations: c.Operations}
+	if err := s.commitUpdate(d, append(brought, s.hear(d, &r)...)); err != nil {
 		return err
 	}
+	s.result = r.answer(d.agent)
 	s.view.filters.dropAgent(d.ID, anyFilter)
 	return nil
 }
@@ -110,24 +121,33 @@ func (s *State) editAny(id string) *draft {
 
 // allocate adds holdings, and returns the distinct members that they belong to.
 func (d *draft) allocate(used []Holding) (members []pair) {
-	for _, h := range used {
-		if !h.Resources.Empty() {
-			d.give(&holding{Framework: h.Framework, Role: h.Role, Executor: h.Executor}, h.Resources)
-			members = append(members, pair{h.Framework, h.Role})
-		}
+	holdings := make([]*holding, len(used))
+	for i, h := range used {
+		holdings[i] = &holding{Framework: h.Framework, Role: h.Role, Executor: h.Executor, Resources: h.Resources}
 	}
-	slices.SortFunc(members, pair.compare)
+	slices.SortStableFunc(holdings, (*holding).compare)
+	for len(holdings) > 0 {
+		h, n := holdings[0], 1
+		for n < len(holdings) && holdings[n].compare(h) == 0 {
+			n++
+		}
+		if bag := sum(holdings[:n]); !bag.Empty() {
+			d.give(h, bag)
+			members, d.vouched = append(members, h.member()), append(d.vouched, h.Framework)
+		}
+		holdings = holdings[n:]
+	}
 	return slices.Compact(members)
 }
 
 // commitUpdate commits news of an agent, counts a grant for each member that
 // it brings, and asks for a cycle over the agent.
 func (s *State) commitUpdate(d *draft, brought []pair) error {
-	d.Changed = s.view.serial + 1
-	if err := s.commit(d); err != nil {
+	if err := s.checkSums(d); err != nil {
 		return err
 	}
-	s.nextSerial()
+	d.Changed = s.nextSerial()
+	s.settle(d)
 	for _, key := range brought {
 		if _, known := s.view.frameworks.Get(key.major); !known {
 			s.putFramework(unknownFramework(key.major))
@@ -146,13 +166,23 @@ type UpdateAgent struct {
 	Hostname string         `json:"hostname,omitzero"`
 	// Attributes stay if nil, and are removed if empty.
 	Attributes resources.Attributes `json:"attributes,omitzero"`
+
+	// These go with a Total, as in [AddAgent].
+	ResourceVersion *uint64             `json:"resource_version,omitzero"`
+	Operations      []ReportedOperation `json:"operations,omitzero"`
 }
 
 // Op returns "update_agent".
 func (UpdateAgent) Op() string { return "update_agent" }
 
 func (c UpdateAgent) check() error {
-	return first(checkID("agent", c.Agent), checkText("hostname", c.Hostname), invalid("attributes", c.Attributes.Check()))
+	if c.Total == nil && (c.ResourceVersion != nil || len(c.Operations) > 0) {
+		return CodeInvalid.Errorf("total: this field is required beside resource_version or operations")
+	}
+	return first(
+		checkID("agent", c.Agent), checkText("hostname", c.Hostname), invalid("attributes", c.Attributes.Check()),
+		checkReport(c.ResourceVersion, c.Operations),
+	)
 }
 
 func (c UpdateAgent) apply(s *State) error {
@@ -161,19 +191,26 @@ func (c UpdateAgent) apply(s *State) error {
 		return err
 	}
 	d.Hostname = cmp.Or(c.Hostname, d.Hostname)
-	if c.Total != nil {
-		d.setTotal(*c.Total)
-	}
 	if c.Attributes != nil {
 		d.Attributes = c.Attributes
 	}
-	// Constraints see the order of attributes, which Equal does not.
-	if c.Attributes == nil && d.Hostname == d.was.Hostname && d.Total.Equal(d.was.Total) {
-		s.settle(d)
-		return nil
+	var brought []pair
+	r := report{version: c.ResourceVersion, operations: c.Operations}
+	if c.Total != nil {
+		r.total = *c.Total
+		brought = s.hear(d, &r)
 	}
-	if err := s.commitUpdate(d, nil); err != nil {
+	// Constraints see the order of attributes, which Equal does not.
+	if c.Attributes == nil && d.Hostname == d.was.Hostname && d.Total.Equal(d.was.Total) && brought == nil {
+		err = s.commit(d)
+	} else {
+		err = s.commitUpdate(d, brought)
+	}
+	if err != nil {
 		return err
+	}
+	if c.Total != nil {
+		s.result = r.answer(d.agent)
 	}
 	if !d.Attributes.Equal(d.was.Attributes) {
 		s.view.filters.dropAgent(d.ID, anyFilter)
@@ -186,13 +223,15 @@ type AddProvider struct {
 	Agent string        `json:"agent"`
 	Total resources.Bag `json:"total"`
 	Used  []Holding     `json:"used,omitzero"`
+	// Operations are the provider's own, as in [AddAgent]. What they consume is not in Used.
+	Operations []ReportedOperation `json:"operations,omitzero"`
 }
 
 // Op returns "add_provider".
 func (AddProvider) Op() string { return "add_provider" }
 
 func (c AddProvider) check() error {
-	return first(checkID("agent", c.Agent), checkUsed(c.Used, "", c.Agent))
+	return first(checkID("agent", c.Agent), checkUsed(c.Used, "", c.Agent), checkReport(nil, c.Operations))
 }
 
 func (c AddProvider) apply(s *State) error {
@@ -200,8 +239,12 @@ func (c AddProvider) apply(s *State) error {
 	if err != nil {
 		return err
 	}
-	d.setTotal(d.Total.Add(c.Total))
-	return s.commitUpdate(d, d.allocate(c.Used))
+	d.openBacklog()
+	d.Confirmed = d.Confirmed.Add(c.Total).Once()
+	d.endListedOnDisk(c.Operations)
+	brought := append(d.allocate(c.Used), s.adopt(d, c.Operations)...)
+	s.rebuild(d)
+	return s.commitUpdate(d, brought)
 }
 
 // ActivateAgent restarts offers from an agent.

@@ -21,23 +21,36 @@ type Apply struct {
 	Framework  string                `json:"framework,omitzero"`
 	Role       string                `json:"role,omitzero"`
 	Operations []resources.Operation `json:"operations"`
+	// Confirmed finishes the operations at once, for a master that does not track
+	// them. Otherwise each is pending until its agent has confirmed it.
+	Confirmed bool `json:"confirmed,omitzero"`
+	// Rescind lets an operator's operations take back the offers that are in their way.
+	Rescind bool `json:"rescind,omitzero"`
 }
 
 // Op returns "apply".
 func (Apply) Op() string { return "apply" }
 
 func (c Apply) check() error {
+	err := checkOperations(c.Operations, "only accept takes it")
 	if c.Framework == "" && c.Role == "" {
-		return first(checkID("agent", c.Agent), checkOperations(c.Operations))
+		return first(checkID("agent", c.Agent), err)
 	}
-	return first(checkHolder(c.Framework, c.Agent, c.Role), checkOperations(c.Operations))
+	if c.Rescind {
+		return CodeInvalid.Errorf("rescind: only an operator's operations can rescind offers")
+	}
+	return first(checkHolder(c.Framework, c.Agent, c.Role), err)
 }
 
-func checkOperations(operations []resources.Operation) error {
+// checkOperations refuses those that are not speculative, if there is a reason to.
+func checkOperations(operations []resources.Operation, whyOnlySpeculative string) error {
+	if err := checkCount("operations", len(operations), maxSteps); err != nil {
+		return err
+	}
 	for i, op := range operations {
 		_, err := op.Steps()
-		if err == nil && !op.Speculative() {
-			err = fmt.Errorf("%s is not speculative", op.Type)
+		if err == nil && !op.Speculative() && whyOnlySpeculative != "" {
+			err = fmt.Errorf("%s is not speculative: %s", op.Type, whyOnlySpeculative)
 		}
 		if err = first(err, checkOptionalID("id", op.ID)); err != nil {
 			return invalid(fmt.Sprintf("operations[%d]", i), err)
@@ -59,10 +72,36 @@ func (c Apply) apply(s *State) error {
 		}
 		holder = &offerHolder{f, c.Role, (*holding).offered}
 	}
-	if err := d.operate(holder, c.Operations); err != nil {
+	if c.Rescind {
+		d.makeRoom(c.Operations)
+	}
+	if err := s.operate(d, holder, c.Operations, c.Confirmed); err != nil {
 		return err
 	}
 	return s.commit(d)
+}
+
+// unheld is what is available, as of the draft.
+func (d *draft) unheld() resources.Bag { return d.Total.Sub(sum(d.Holdings).Filter(isExclusive)) }
+
+// makeRoom rescinds offers until the operations have what they consume, or no offer has any of it.
+func (d *draft) makeRoom(operations []resources.Operation) {
+	var needed, made resources.Bag
+	for _, op := range operations {
+		steps, _ := op.Steps() // They have been checked.
+		for _, step := range steps {
+			needed, made = needed.Add(step.Consumed.Sub(made)), made.Sub(step.Consumed).Add(step.Converted)
+		}
+	}
+	d.rescindAny(needed.Filter(isShared))
+	lacking := needed.Sub(d.unheld())
+	d.drop(func(h *holding) bool {
+		helps := h.offered() && !h.Resources.Intersect(lacking).Empty()
+		if helps {
+			lacking = lacking.Sub(h.Resources)
+		}
+		return helps
+	})
 }
 
 // An offerHolder is a framework that converts some of its offers. Nil is an operator.
@@ -72,27 +111,40 @@ type offerHolder struct {
 	offers func(*holding) bool
 }
 
-// operate applies checked operations to the agent's total, and to the holder's offers.
-func (d *draft) operate(holder *offerHolder, operations []resources.Operation) error {
-	available := d.available
-	for i, op := range operations {
-		field := fmt.Sprintf("operations[%d]", i)
-		if err := first(holder.permits(op), d.permits(op)); err != nil {
+// operate applies checked operations to the agent's total and to the holder's offers, and lists them in the result.
+func (s *State) operate(d *draft, holder *offerHolder, operations []resources.Operation, confirmed bool) error {
+	if len(operations) == 0 {
+		return nil
+	}
+	if len(d.Backlog)+len(operations) > maxBacklog {
+		return CodeTooLarge.Errorf("operations: agent %q would have more than %d that it has not confirmed", d.ID, maxBacklog)
+	}
+	available := d.unheld()
+	for i, request := range operations {
+		field, op := fmt.Sprintf("operations[%d]", i), operation{Request: &request}
+		if holder != nil {
+			op.Framework, op.Role = holder.id(), holder.role
+		}
+		if request.ID != "" && s.inUse(d, pair{op.Framework, request.ID}) {
+			return CodeExists.Errorf("%s: id: %q is in use until its operation has ended and been acknowledged", field, request.ID)
+		}
+		if err := first(holder.permits(request), d.permits(request)); err != nil {
 			return invalid(field, err)
 		}
-		total, totalErr := op.Apply(d.Total)
 		var err error
 		if holder == nil {
-			available, err = op.Apply(available)
+			available, err = request.Apply(available)
 			err = within("what is available", err)
 		} else {
-			err = within("what is offered", d.operateOnOffers(holder, op))
+			err = within("what is offered", d.operateOnOffers(holder, request))
 		}
-		if err = first(err, within("the agent's total", totalErr), d.checkUnheld(op)); err != nil {
+		_, totalErr := s.speculate(d, op, confirmed)
+		if err = first(err, within("the agent's total", totalErr), d.checkUnheld(request)); err != nil {
 			return CodeInsufficient.Errorf("%s: %v", field, err)
 		}
-		d.setTotal(total)
 	}
+	s.rebuild(d)
+	s.result.Operations = statuses(d.noted)
 	return nil
 }
 
@@ -144,8 +196,20 @@ func (d *draft) permits(op resources.Operation) error {
 	for v := range d.Total.Filter((*resources.Kind).Persistent).All() {
 		taken[pair{v.Role(), v.Disk.Persistence.ID}] = true
 	}
+	// If a DESTROY failed behind a new volume of its ID, the role would have two.
+	dying := map[pair]bool{}
+	for _, earlier := range d.Backlog {
+		if earlier.pending() && earlier.Request.Type == resources.OpDestroy {
+			for _, v := range earlier.Request.Resources {
+				dying[pair{v.Role(), v.Disk.Persistence.ID}] = true
+			}
+		}
+	}
 	for _, v := range op.Resources {
 		key := pair{v.Role(), v.Disk.Persistence.ID}
+		if dying[key] {
+			return fmt.Errorf("the DESTROY of volume %q is still pending", key.minor)
+		}
 		if taken[key] {
 			return fmt.Errorf("role %q already has a volume %q on this agent", key.major, key.minor)
 		}
@@ -181,8 +245,11 @@ type Convert struct {
 }
 
 // Op returns "convert".
-func (Convert) Op() string     { return "convert" }
-func (c Convert) check() error { return checkHolder(c.Framework, c.Agent, c.Role) }
+func (Convert) Op() string { return "convert" }
+
+func (c Convert) check() error {
+	return first(checkHolder(c.Framework, c.Agent, c.Role), checkCount("conversions", len(c.Conversions), maxSteps))
+}
 
 func (c Convert) apply(s *State) error {
 	_, d, err := s.editFor(c.Framework, c.Agent)
@@ -203,7 +270,10 @@ func (c Convert) apply(s *State) error {
 		}
 		if !step.Consumed.Empty() {
 			d.give(d.take(offers, step.Consumed), step.Converted)
-			d.setTotal(d.Total.Sub(step.Consumed).Add(step.Converted))
+			// It has no record and no version of its own, but keeps its place among pending operations.
+			d.openBacklog()
+			d.Backlog = append(d.Backlog, &operation{Version: d.Version, Steps: []resources.Conversion{step}, State: OperationFinished})
+			s.rebuild(d)
 		} else if !step.Converted.Empty() {
 			d.give(offers[0], step.Converted)
 		}

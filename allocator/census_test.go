@@ -23,7 +23,9 @@ func takeCensus(v *View) *census {
 		}
 	}
 	for _, h := range c.holdings {
-		c.members = append(c.members, h.member())
+		if h.Framework != "" {
+			c.members = append(c.members, h.member())
+		}
 	}
 	for f := range from(v.frameworks, "") {
 		for _, role := range f.roles() {

@@ -29,7 +29,21 @@ type Command interface {
 }
 
 // Result is what a command that took effect has to say.
-type Result struct{}
+type Result struct {
+	// ID and State are those of the record of an [Unreserve].
+	ID    string         `json:"id,omitzero"`
+	State OperationState `json:"state,omitzero"`
+	// Operations are those that the command made, updated or asked about.
+	Operations []OperationStatus `json:"operations,omitzero"`
+
+	// The rest answers an agent's report or status, and says what to send it:
+	// first the checkpoint, and then the operations in version order.
+	Checkpoint *Checkpoint `json:"checkpoint,omitzero"`
+	Resend     []Delivery  `json:"resend,omitzero"`
+	Reconcile  []Delivery  `json:"reconcile,omitzero"`
+	// Pending counts the operations that still wait for the agent's word.
+	Pending int `json:"pending,omitzero"`
+}
 
 // An Envelope carries any command through JSON, where the field "op" names it,
 // and through the log.
@@ -133,6 +147,21 @@ func (e *Envelope) UnmarshalBinary(data []byte) error {
 	}
 	e.Command, err = form.fromBinary(stored.Fields)
 	return err
+}
+
+// These bounds keep any one command from holding up the log for long.
+const (
+	maxScalarNames = 256    // in the cluster; every sum has an amount for each
+	maxHoldings    = 10_000 // in one used
+	maxSteps       = 1024   // offers, operations, launches or conversions in one command
+	maxBacklog     = 4096   // the operations of one agent, after which it takes no new ones
+)
+
+func checkCount(field string, n, most int) error {
+	if n > most {
+		return CodeTooLarge.Errorf("%s: there are more than %d", field, most)
+	}
+	return nil
 }
 
 func checkID(field, id string) error { return invalid(field, resources.CheckID(id)) }

@@ -1,6 +1,7 @@
 package allocator
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -62,4 +63,17 @@ func TestTextThatIsNotUTF8IsRefused(t *testing.T) {
 	} {
 		x.refused(command, CodeInvalid, "not UTF-8")
 	}
+}
+
+func TestCommandsPastABoundAreRefused(t *testing.T) {
+	var names strings.Builder
+	for i := range maxScalarNames {
+		fmt.Fprintf(&names, "n%d:1;", i)
+	}
+	x := small(t, bag("cpus:4"))
+	x.refused(AddAgent{Agent: "a2", Total: bag(names.String())}, CodeTooLarge, "names")
+	x.refused(AddAgent{Agent: "a2", Used: []Holding{{Framework: "f1", Role: "web", Resources: bag(names.String())}}}, CodeTooLarge, "names")
+	x.refused(AddAgent{Agent: "a2", Used: make([]Holding, maxHoldings+1)}, CodeTooLarge, "used")
+	x.refused(Apply{Agent: "a1", Operations: make([]resources.Operation, maxSteps+1)}, CodeTooLarge, "operations")
+	x.refused(Accept{Framework: "f1", Use: make([]Launch, maxSteps+1)}, CodeTooLarge, "use")
 }

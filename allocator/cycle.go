@@ -92,14 +92,13 @@ func newCycle(v *View) *cycle {
 	c := &cycle{seating: newSeating(v)}
 	configured, _ := newMinimum(v.policy.Minimum.Value) // Configure checked it.
 	minimums := map[string]*minimum{}
-	v.members.Scan(func(entry keyed[*member]) bool {
-		if m := entry.value; m.terms != nil {
+	for m := range values(v.members) {
+		if m.terms != nil {
 			least := cmp.Or(m.terms.minimum, configured)
 			minimums[least.key] = least
 			c.seatCandidate(m, least)
 		}
-		return true
-	})
+	}
 	c.minimums = slices.Collect(maps.Values(minimums))
 
 	var quotas []*budget

@@ -14,6 +14,9 @@ const (
 	EventOffer            EventType = "offer"             // ID, Framework, Agent, Role, Resources, Sequence
 	EventRescind          EventType = "rescind"           // ID, Framework, Agent, Role
 	EventInverseOffer     EventType = "inverse_offer"     // Framework, Agent, Unavailability
+	EventOperation        EventType = "operation"         // ID, Framework, Agent, Role, ResourceVersion, Operation
+	EventOperationStatus  EventType = "operation_status"  // ID, Framework, Agent, Role, ResourceVersion, State, Message
+	EventAlarm            EventType = "alarm"             // Alarm, Message
 	EventAgentRemoved     EventType = "agent_removed"     // Agent, Gone
 	EventFrameworkRemoved EventType = "framework_removed" // Framework
 	EventFenced           EventType = "fenced"            // Epoch
@@ -34,6 +37,13 @@ type Event struct {
 	Gone           bool    `json:"gone,omitzero"`
 	// Epoch is the new master's. All masters before it are fenced.
 	Epoch uint64 `json:"epoch,omitzero"`
+
+	ResourceVersion uint64               `json:"resource_version,omitzero"`
+	Operation       *resources.Operation `json:"operation,omitzero"`
+	State           OperationState       `json:"state,omitzero"`
+	// Alarm says what needs an operator: "recovery".
+	Alarm   string `json:"alarm,omitzero"`
+	Message string `json:"message,omitzero"`
 }
 
 // Effects are what changes to a [State] ask of the world around it.
@@ -77,6 +87,22 @@ func (v *View) Since(index uint64) (events []Event, older []string) {
 		return d.Index > index
 	})
 	slices.Reverse(events)
+	for id := range v.busy.Scan {
+		a, _ := v.agents.Get(id)
+		for _, op := range a.Backlog {
+			if op.pending() && !op.Taken && v.operation(op.key()).Index > index {
+				events = append(events, op.event())
+			}
+		}
+	}
+	for op := range from(v.ended, 0) {
+		if op.Index > index {
+			events = append(events, op.event())
+		}
+	}
+	if v.recovery.State == RecoveryAlarm && v.recovery.Index > index {
+		events = append(events, v.alarmEvent())
+	}
 	for h := range from(v.offers, 0) {
 		if h.Index > index {
 			events = append(events, v.offerEvent(h))

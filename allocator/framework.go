@@ -59,6 +59,7 @@ func (v *View) framework(id string) (*framework, error) {
 // roles before it leaves old ones, so that a common ancestor keeps its grant count.
 func (s *State) putFramework(f *framework) {
 	was, known := s.view.frameworks.Set(f.id(), f)
+	include(s.view.missingFrameworks, f.id(), f.State == Recovering)
 	for _, role := range f.roles() {
 		m := s.editMember(pair{f.id(), role})
 		m.subscribed, m.terms = true, nil

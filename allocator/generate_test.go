@@ -111,9 +111,12 @@ var commands = []struct {
 }{
 	{5, (*generator).addAgent},
 	{2, func(g *generator) Command {
-		return UpdateAgent{g.agent(), maybe(g, g.total()), oneOf(g, "", "h1"), g.attributes()}
+		return UpdateAgent{Agent: g.agent(), Total: maybe(g, g.total()), Hostname: oneOf(g, "", "h1"), Attributes: g.attributes()}
 	}},
-	{1, func(g *generator) Command { return AddProvider{g.agent(), g.total(), g.used(g.total())} }},
+	{1, func(g *generator) Command {
+		id := g.agent()
+		return AddProvider{id, g.total(), g.used(g.total()), g.reported(id)}
+	}},
 	{2, func(g *generator) Command { return RemoveAgent{g.agent(), g.oneIn(8)} }},
 	{2, func(g *generator) Command { return ActivateAgent{g.agent()} }},
 	{1, func(g *generator) Command { return DeactivateAgent{g.agent()} }},
@@ -139,11 +142,11 @@ var commands = []struct {
 	}},
 	{4, func(g *generator) Command {
 		h := g.holding((*holding).offered)
-		return Apply{h.Agent, h.Framework, h.Role, g.operations(h.Resources, h.Role)}
+		return Apply{h.Agent, h.Framework, h.Role, g.operations(h.Resources, h.Role), g.oneIn(2), false}
 	}},
 	{4, func(g *generator) Command {
 		id := g.agent()
-		return Apply{Agent: id, Operations: g.operations(g.s.editAny(id).available, g.reservable())}
+		return Apply{Agent: id, Operations: g.operations(g.s.editAny(id).Total, g.reservable()), Confirmed: g.oneIn(2), Rescind: g.oneIn(2)}
 	}},
 	{2, (*generator).convert},
 	{4, (*generator).setQuota},
@@ -158,6 +161,15 @@ var commands = []struct {
 	}},
 	{2, (*generator).configure},
 	{2, func(g *generator) Command { return oneOf[Command](g, Pause{}, Resume{}, Resume{}, Resume{}, Resume{}) }},
+	{6, (*generator).updateOperation},
+	{4, (*generator).report},
+	{3, (*generator).unreserve},
+	{3, (*generator).diskOperation},
+	{1, func(g *generator) Command { op := g.record(); return AcknowledgeOperation{op.Framework, op.ID} }},
+	{1, func(g *generator) Command {
+		return ReconcileOperations{g.framework(), someOf(g, 2, Inquiry{"x", g.agent(), "p"})}
+	}},
+	{1, func(g *generator) Command { return ResolveRecovery{oneOf(g, "remove", "wait")} }},
 	{2, (*generator).malformed},
 }
 
@@ -270,7 +282,7 @@ func (g *generator) total() resources.Bag {
 	mount.Disk = &resources.Disk{Source: &resources.Source{Type: resources.SourceMount}}
 	for _, extra := range someOf(g, 4,
 		bag("ports:[1-10];tags:{x,y}"), bag("disk:100"), bag("cpus("+role+"):2;disk("+role+"):64"), revocable("cpus", 3),
-		volume(role, "shared", 16, true), volume(role, "own", 16, false), must(resources.New(mount)), bag("huge:4503599627370496"),
+		volume(role, "shared", 16, true), volume(role, "own", 16, false), must(resources.New(mount)), pool(100), bag("huge:4503599627370496"),
 	) {
 		total = total.Add(extra)
 	}
@@ -309,8 +321,9 @@ func (g *generator) used(total resources.Bag) (used []Holding) {
 
 func (g *generator) addAgent() Command {
 	total := g.total()
+	id := g.likely(agentIDs, func(id string) bool { state := g.s.editAny(id).State; return state != Registered && state != Gone })
 	return AddAgent{
-		Agent: g.likely(agentIDs, func(id string) bool { state := g.s.editAny(id).State; return state != Registered && state != Gone }),
+		Agent: id, ResourceVersion: g.version(id), Operations: g.reported(id),
 		Total: total, Used: g.used(total), Attributes: g.attributes(), Unavailability: oneOf(g, nil, g.window()),
 		Region: oneOf(g, "", "", "", "", "east", "west"), Active: maybe(g, !g.oneIn(8)),
 	}
@@ -361,51 +374,6 @@ func (g *generator) accept() Command {
 	return c
 }
 
-// operations draws a chain, each on the result of the last.
-func (g *generator) operations(from resources.Bag, role string) (chain []resources.Operation) {
-	for range 1 + g.below(2) {
-		var choices []resources.Operation
-		for r := range from.All() {
-			choices = append(choices, g.operationsOn(r, role)...)
-		}
-		if len(choices) > 0 {
-			op := oneOf(g, choices...)
-			chain = append(chain, op)
-			from, _ = op.Apply(from)
-		}
-	}
-	return chain
-}
-
-func (g *generator) operationsOn(r resources.Resource, role string) []resources.Operation {
-	one, whole := []resources.Resource{r}, must(resources.New(r))
-	switch {
-	case r.Persistent():
-		addition, moved := r, r
-		addition.Disk, addition.Shared, addition.Scalar = nil, false, resources.Unit
-		moved.Reservations = []resources.Reservation{{Type: resources.Dynamic, Role: role}}
-		return []resources.Operation{
-			{Type: resources.OpDestroy, Resources: one},
-			oneOf(g,
-				resources.Operation{Type: resources.OpShrinkVolume, Resources: one, Subtract: resources.Unit},
-				resources.Operation{Type: resources.OpGrowVolume, Resources: one, Addition: &addition},
-				resources.Operation{Type: resources.OpReserve, Source: one, Resources: []resources.Resource{moved}},
-			),
-		}
-	case r.Name == "disk" && r.Reserved():
-		made := slices.Collect(volume(r.Role(), oneOf(g, "v1", "v2", "v3"), 8, g.oneIn(2)).All())
-		if made[0].Reservations = r.Reservations; r.Disk != nil {
-			made[0].Disk.Source, made[0].Scalar = r.Disk.Source, r.Scalar
-		}
-		return slices.Repeat([]resources.Operation{{Type: resources.OpCreate, Resources: made}}, 2)
-	case r.Dynamic():
-		return []resources.Operation{resources.Unreserve(whole)}
-	case r.Revocable || r.Role() == role:
-		return nil
-	}
-	return []resources.Operation{resources.Reserve(oneOf(g, whole, g.part(whole)), resources.Reservation{Role: role})}
-}
-
 func (g *generator) convert() Command {
 	h := g.holding((*holding).offered)
 	return Convert{h.Framework, h.Agent, h.Role, []resources.Conversion{oneOf(g,
@@ -424,7 +392,7 @@ func (g *generator) rival(plan *Plan) Command {
 	role, plain := cmp.Or(planned.Role, "a"), planned.Resources.Filter(isPlain)
 	return oneOf[Command](g,
 		Apply{Agent: planned.Agent, Operations: g.operations(planned.Resources, g.reservable())},
-		AddProvider{g.agent(), plain, []Holding{{Framework: planned.Framework, Role: role, Resources: plain}}},
+		AddProvider{g.agent(), plain, []Holding{{Framework: planned.Framework, Role: role, Resources: plain}}, nil},
 	)
 }
 
@@ -452,6 +420,7 @@ func (g *generator) configure() Command {
 		MinAllocatable: g.minimum(), FairnessExcludes: oneOf(g, nil, []string{}, []string{"mem", "huge"}),
 		FilterGPUResources: maybe(g, g.oneIn(2)), Region: maybe(g, oneOf(g, "", "east")),
 		AllocationIntervalSeconds: maybe(g, oneOf(g, 0.1, 2)), OfferTimeoutSeconds: maybe(g, oneOf(g, 0, 1.0)),
+		AgentReregisterTimeoutSeconds: maybe(g, 1.0), RecoveryRemovalLimit: maybe(g, 0.3), RemovalsPerSecond: maybe(g, 2.0),
 	}
 	if !g.fixedQuota {
 		c.NestedQuota = maybe(g, !g.oneIn(3))

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"iter"
+	"slices"
 	"testing"
 	"time"
 
@@ -37,6 +38,25 @@ func volume(role, id string, size resources.Scalar, shared bool) resources.Bag {
 	r.Shared, r.Reservations = shared, []resources.Reservation{{Type: resources.Static, Role: role}}
 	r.Disk = &resources.Disk{Persistence: &resources.Persistence{ID: id}, Volume: &resources.Volume{ContainerPath: "data", Mode: "RW"}}
 	return must(resources.New(r))
+}
+
+// pool is storage of the provider p, and mounted a disk that it has made.
+func pool(size resources.Scalar) resources.Bag {
+	return providerDisk(size, resources.Source{Type: resources.SourceRaw, Profile: new("fast")})
+}
+
+func mounted(size resources.Scalar) resources.Bag {
+	return providerDisk(size, resources.Source{Type: resources.SourceMount, ID: new("d1")})
+}
+
+func providerDisk(size resources.Scalar, source resources.Source) resources.Bag {
+	r := resources.Resource{Kind: scalarKind("disk"), Scalar: size * resources.Unit}
+	r.Provider, r.Disk = "p", &resources.Disk{Source: &source}
+	return bagOf(r)
+}
+
+func createDisk(id string, size resources.Scalar) resources.Operation {
+	return resources.Operation{ID: id, Type: resources.OpCreateDisk, Resources: slices.Collect(pool(size).All()), TargetType: resources.SourceMount}
 }
 
 func constrain(role string, all ...Constraint) Constraints {

@@ -30,10 +30,20 @@ type agent struct {
 	Changed uint64   `msgpack:"changed"`
 	Removal *removal `msgpack:"removal"` // nil unless unreachable or gone
 
+	// Version is that of its latest operation. Confirmed is empty while the backlog is.
+	Version          uint64        `msgpack:"version"`
+	ConfirmedVersion uint64        `msgpack:"confirmed_version"`
+	Confirmed        resources.Bag `msgpack:"confirmed"`
+	Backlog          []*operation  `msgpack:"backlog"`
+	Claims           []claim       `msgpack:"claims"`
+	// Overdrawn stops offers: an operation has failed, and the total lacks what is allocated.
+	Overdrawn bool `msgpack:"overdrawn"`
+
 	available resources.Bag
 }
 
-// holding is an immutable record of one offer, or of one executor's allocation.
+// holding is an immutable record of one offer, of one executor's allocation, or
+// of what one disk operation consumes. Only the last can be without a framework and a role.
 type holding struct {
 	Agent     string        `msgpack:"agent"`
 	Framework string        `msgpack:"framework"`
@@ -41,7 +51,9 @@ type holding struct {
 	Executor  string        `msgpack:"executor"`
 	Resources resources.Bag `msgpack:"resources"`
 
-	// These are zero for an allocation.
+	Operation uint64 `msgpack:"operation"` // its number
+
+	// These are for an offer.
 	Offer    uint64        `msgpack:"offer"`
 	Made     time.Duration `msgpack:"made"`
 	Index    uint64        `msgpack:"index"`
@@ -54,18 +66,24 @@ func (h *holding) compare(g *holding) int {
 	if order := h.member().compare(g.member()); order != 0 {
 		return order
 	}
-	return cmp.Or(cmp.Compare(h.Offer, g.Offer), strings.Compare(h.Executor, g.Executor))
+	return cmp.Or(cmp.Compare(h.Offer, g.Offer), cmp.Compare(h.Operation, g.Operation), strings.Compare(h.Executor, g.Executor))
 }
 
-func (h *holding) member() pair    { return pair{h.Framework, h.Role} }
-func (h *holding) offered() bool   { return h.Offer != 0 }
-func (h *holding) allocated() bool { return h.Offer == 0 }
+func (h *holding) member() pair     { return pair{h.Framework, h.Role} }
+func (h *holding) offered() bool    { return h.Offer != 0 }
+func (h *holding) allocated() bool  { return h.Offer == 0 && h.Operation == 0 }
+func (h *holding) converting() bool { return h.Operation != 0 }
 
-func sum(holdings []*holding) (bag resources.Bag) {
-	for _, h := range holdings {
-		bag = bag.Add(h.Resources)
+// sum adds by halves, because adding one by one would copy a growing bag each time.
+func sum(holdings []*holding) resources.Bag {
+	switch n := len(holdings); n {
+	case 0:
+		return resources.Bag{}
+	case 1:
+		return holdings[0].Resources
+	default:
+		return sum(holdings[:n/2]).Add(sum(holdings[n/2:]))
 	}
-	return bag
 }
 
 func isShared(k *resources.Kind) bool    { return k.Shared }
@@ -111,140 +129,64 @@ func (a *agent) unusable() resources.Quantities {
 	}).Quantities()
 }
 
-// A draft is an agent being changed. Nothing sees it until it is settled.
-type draft struct {
-	*agent
-	was *agent // the zero agent for a new one
-
-	retotaled bool
-	rescinded []*holding
-}
-
-func newDraft(was *agent) *draft {
-	next := *was
-	next.Holdings = append(make([]*holding, 0, len(was.Holdings)+1), was.Holdings...)
-	return &draft{agent: &next, was: was}
-}
-
-// edit drafts a change to an agent that is registered or recovering.
-func (s *State) edit(id string) (*draft, error) {
-	switch a, known := s.view.agents.Get(id); {
-	case !known:
-		return nil, CodeNotFound.Errorf("agent: %q is not known", id)
-	case a.State == Gone:
-		return nil, CodeAgentGone.Errorf("agent: %q is gone", id)
-	case a.State == Unreachable:
-		return nil, CodeNotFound.Errorf("agent: %q was removed", id)
-	default:
-		return newDraft(a), nil
-	}
-}
-
-// editKnown drafts a change to an agent that an index names.
-func (s *State) editKnown(id string) *draft {
-	a, _ := s.view.agents.Get(id)
-	return newDraft(a)
-}
-
-func (d *draft) setTotal(total resources.Bag) { d.Total, d.retotaled = total.Once(), true }
-
-// give adds resources to the holding that has like's key, or makes one like it.
-func (d *draft) give(like *holding, bag resources.Bag) {
-	if bag.Empty() {
-		return
-	}
-	next := *like
-	next.Agent, next.Resources = d.ID, bag
-	if i, found := slices.BinarySearchFunc(d.Holdings, like, (*holding).compare); found {
-		next.Resources = d.Holdings[i].Resources.Add(bag)
-		d.Holdings[i] = &next
-	} else {
-		d.Holdings = slices.Insert(d.Holdings, i, &next)
-	}
-}
-
-// take removes a bag from holdings that together contain it, each in turn, and
-// returns the first that it drew on.
-func (d *draft) take(holdings []*holding, bag resources.Bag) (first *holding) {
-	for _, h := range holdings {
-		taken := h.Resources.Intersect(bag)
-		if taken.Empty() {
-			continue
-		}
-		first, bag = cmp.Or(first, h), bag.Sub(taken)
-		i, _ := slices.BinarySearchFunc(d.Holdings, h, (*holding).compare)
-		if rest := h.Resources.Sub(taken); rest.Empty() {
-			d.Holdings = slices.Delete(d.Holdings, i, i+1)
-		} else {
-			next := *h
-			next.Resources = rest
-			d.Holdings[i] = &next
-		}
-	}
-	return first
-}
-
-// drop removes the holdings that match. The offers among them are rescinded.
-func (d *draft) drop(match func(*holding) bool) {
-	d.Holdings = slices.DeleteFunc(d.Holdings, func(h *holding) bool {
-		dropped := match(h)
-		if dropped && h.offered() {
-			d.rescinded = append(d.rescinded, h)
-		}
-		return dropped
-	})
-}
-
-// difference lists the holdings that the draft has lost and gained. One that changed is in both.
-func (d *draft) difference() (lost, gained []*holding) {
-	before, after := d.was.Holdings, d.Holdings
-	for len(before) > 0 && len(after) > 0 {
-		switch {
-		case before[0] == after[0]:
-			before, after = before[1:], after[1:]
-		case before[0].compare(after[0]) <= 0:
-			lost, before = append(lost, before[0]), before[1:]
-		default:
-			gained, after = append(gained, after[0]), after[1:]
-		}
-	}
-	return append(lost, before...), append(gained, after...)
-}
-
 // commit settles a draft that may bring in new amounts, unless the cluster's
-// sums would overflow. Every other sum is part of one of those.
+// sums would overflow.
 func (s *State) commit(d *draft) error {
+	err := s.checkSums(d)
+	if err == nil {
+		s.settle(d)
+	}
+	return err
+}
+
+// checkSums need check only two: every other sum is part of one of them.
+func (s *State) checkSums(d *draft) error {
 	lost, gained := d.difference()
+	total := s.view.total.Sub(d.was.counted().Quantities()).Add(d.counted().Quantities())
 	held := s.view.held.all().Sub(sum(lost).Filter(isExclusive).Quantities())
+	names := 0
+	for range total.Add(held).Add(sum(gained).Quantities()).All() {
+		names++
+	}
+	if names > maxScalarNames {
+		return CodeTooLarge.Errorf("total or used: the cluster would have more than %d names of scalar resources", maxScalarNames)
+	}
 	for _, h := range gained {
 		held = held.Add(h.Resources.Quantities())
 	}
-	total := s.view.total.Sub(d.was.counted().Quantities()).Add(d.counted().Quantities())
-	if err := first(invalid("total: in the whole cluster", total.Check()), invalid("held in the whole cluster", held.Check())); err != nil {
-		return err
-	}
-	s.settle(d)
-	return nil
+	return first(invalid("total: in the whole cluster", total.Check()), invalid("held in the whole cluster", held.Check()))
 }
 
 // settle makes a draft the agent's record. It costs in proportion to what is on the agent.
 func (s *State) settle(d *draft) {
+	if len(d.Claims) > 0 {
+		s.pursueClaims(d)
+	}
+	d.Overdrawn = d.Overdrawn && !d.coversAllocations()
+	s.store(d)
+	s.view.lastOperation += d.numbered
+	for _, op := range d.noted {
+		s.record(*op)
+	}
+	s.concludeClaims(d)
+}
+
+// store is the part of settling that decides nothing.
+func (s *State) store(d *draft) {
 	v := &s.view
 	lost, gained := d.difference()
-	retotaled := d.retotaled || (d.Removal == nil) != (d.was.Removal == nil)
+	retotaled := d.retotaled || d.State != d.was.State && (d.Removal != nil || d.was.Removal != nil)
 
 	// Subtraction stops at zero, so it cannot be undone: only a gain is incremental.
 	taken := gained
 	if retotaled || len(lost) > 0 {
 		d.available, taken = d.counted(), d.Holdings
 	}
-	for _, h := range taken {
-		d.available = d.available.Sub(h.Resources.Filter(isExclusive))
-	}
+	d.available = d.available.Sub(sum(taken).Filter(isExclusive))
 	v.unusable = v.unusable.Sub(d.was.unusable()).Add(d.unusable())
 
 	if retotaled {
-		s.retotal(d.ID, d.was.counted(), d.counted())
+		s.retotal(d.was, d.agent)
 	}
 	s.recharge(d, lost, gained)
 	s.reindex(d, lost, gained)
@@ -281,8 +223,24 @@ func (s *State) reindex(d *draft, lost, gained []*holding) {
 	}
 	if d.was.Removal != nil {
 		v.removed.Delete(d.was.Changed)
+		v.forgettable.Delete(d.was.Changed)
 	}
 	if d.Removal != nil {
 		v.removed.Set(d.Changed, d.agent)
+		if !d.busy() {
+			v.forgettable.Set(d.Changed, d.agent)
+		}
+	}
+	if d.State != d.was.State {
+		include(v.missingAgents, d.ID, d.State == Recovering)
+	}
+	if d.busy() != d.was.busy() {
+		include(v.busy, d.ID, d.busy())
+	}
+	for _, c := range d.was.Claims {
+		v.claims.Delete(pair{c.ID, d.ID})
+	}
+	for _, c := range d.Claims {
+		v.claims.Set(pair{c.ID, d.ID})
 	}
 }

@@ -74,6 +74,30 @@ func derived(v *View) facts {
 	for serial, a := range v.removed.Scan {
 		f[fmt.Sprint("removed ", serial)] = fmt.Sprintf("%p", a)
 	}
+	for serial, a := range v.forgettable.Scan {
+		f[fmt.Sprint("forgettable ", serial)] = fmt.Sprintf("%p", a)
+	}
+	for subject, set := range map[string][]string{"missing ": v.missingAgents.Keys(), "busy ": v.busy.Keys(), "missing framework ": v.missingFrameworks.Keys()} {
+		for _, id := range set {
+			f.mark(subject + id)
+		}
+	}
+	for p := range v.claims.Scan {
+		f.mark("claim " + p.major + " " + p.minor)
+	}
+	for serial, op := range v.ended.Scan {
+		f[fmt.Sprint("ended ", serial)] = fmt.Sprintf("%p", op)
+	}
+	for op := range values(v.operations) {
+		if op.pending() {
+			f[fmt.Sprint("pending ", op.key())] = fmt.Sprint(op.Agent, op.Version, op.Taken)
+		}
+	}
+	for _, h := range allHoldings(v) {
+		if h.converting() {
+			f[fmt.Sprint("converting ", h.Operation)] = h.Resources.String()
+		}
+	}
 	for p := range v.presence.Scan {
 		f.mark("presence " + p.major + " " + p.minor)
 	}
@@ -116,13 +140,13 @@ func recount(v *View) facts {
 		for _, inverse := range a.Inverse {
 			f.mark("presence " + inverse.Framework + " " + a.ID)
 		}
+		recountOperations(f, a)
 		if a.State == Unreachable || a.State == Gone {
 			f[fmt.Sprint("removed ", a.Changed)] = fmt.Sprintf("%p", a)
 			f.count("left on the removed "+a.ID, len(a.Holdings)+len(a.Inverse)+len(v.filters.on(nil, a.ID)))
 			continue
 		}
 		for role := range a.Total.Reserved() {
-			f.mark("reserves " + role + " " + a.ID)
 			roles = slices.AppendSeq(roles, lineage(role))
 		}
 		if !slices.IsSortedFunc(a.Holdings, (*holding).compare) {
@@ -135,11 +159,21 @@ func recount(v *View) facts {
 		if h.offered() {
 			f[fmt.Sprint("offer ", h.Offer)] = fmt.Sprintf("%p", h)
 		}
-		if _, known := v.frameworks.Get(h.Framework); !known || h.Resources.Empty() {
+		if _, known := v.frameworks.Get(h.Framework); !known && (h.Framework != "" || !h.converting()) || h.Resources.Empty() {
 			f.mark("an empty or orphaned holding on " + h.Agent)
 		}
 	}
 	c.recountMembers(f)
+	for op := range values(v.operations) {
+		if op.State.Terminal() {
+			f[fmt.Sprint("ended ", op.Ended)] = fmt.Sprintf("%p", op)
+		}
+	}
+	for id, framework := range v.frameworks.Scan {
+		if framework.State == Recovering {
+			f.mark("missing framework " + id)
+		}
+	}
 	for r := range from(v.roles, "") {
 		if r.Weight != 1 || r.Quota != nil {
 			roles = append(roles, r.Name)
@@ -154,6 +188,46 @@ func recount(v *View) facts {
 	f.count("filters by member", v.filters.byAgent.Len())
 	f.count("filters by expiry", v.filters.byAgent.Len())
 	return f
+}
+
+// recountOperations finds every pending record on its agent, and the total from its backlog.
+func recountOperations(f facts, a *agent) {
+	total, version := a.confirmed(), a.ConfirmedVersion
+	for _, op := range a.Backlog {
+		total = op.replay(total)
+		if op.pending() {
+			f[fmt.Sprint("pending ", op.key())] = fmt.Sprint(a.ID, op.Version, op.Taken)
+		}
+		if op.pending() && op.onDisk() && a.Removal == nil {
+			f[fmt.Sprint("converting ", op.Number)] = bagOf(op.Request.Resources...).String()
+		}
+		if !op.Taken && op.ID != "" {
+			if op.Version <= version {
+				f.mark("versions out of order on " + a.ID)
+			}
+			version = op.Version
+		}
+	}
+	if !total.Equal(a.Total) || version != a.Version {
+		f.mark("the backlog does not lead to the total and version of " + a.ID)
+	}
+	for _, c := range a.Claims {
+		f.mark("claim " + c.ID + " " + a.ID)
+		f[fmt.Sprint("pending ", pair{minor: c.ID})] = fmt.Sprint("", 0, false)
+	}
+	if len(a.Backlog)+len(a.Claims) > 0 {
+		f.mark("busy " + a.ID)
+	} else if a.Removal != nil {
+		f[fmt.Sprint("forgettable ", a.Changed)] = fmt.Sprintf("%p", a)
+	}
+	if a.State == Recovering {
+		f.mark("missing " + a.ID)
+	}
+	for role := range a.Total.Reserved() {
+		if a.State != Gone {
+			f.mark("reserves " + role + " " + a.ID)
+		}
+	}
 }
 
 func (c *census) recountMembers(f facts) {

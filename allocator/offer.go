@@ -66,7 +66,8 @@ func (d *draft) draw(holdings []*holding, bag resources.Bag, how string) error {
 }
 
 // Accept answers offers by ID, all or nothing: it applies the operations,
-// allocates what is used, and declines the rest.
+// allocates what is used, and declines the rest. What CREATE_DISK or
+// DESTROY_DISK consumes stays with the framework until the operation ends.
 type Accept struct {
 	Framework string `json:"framework"`
 	// Offers are all on one agent and under one role.
@@ -75,6 +76,8 @@ type Accept struct {
 	Use        []Launch              `json:"use,omitzero"`
 	// RefuseSeconds is as in [Decline]. It does not cover what the operations made.
 	RefuseSeconds float64 `json:"refuse_seconds,omitzero"`
+	// Confirmed is as in [Apply].
+	Confirmed bool `json:"confirmed,omitzero"`
 }
 
 // A Launch is resources that [Accept] allocates. Several may each take a copy
@@ -88,6 +91,9 @@ type Launch struct {
 func (Accept) Op() string { return "accept" }
 
 func (c Accept) check() error {
+	if err := first(checkCount("offers", len(c.Offers), maxSteps), checkCount("use", len(c.Use), maxSteps)); err != nil {
+		return err
+	}
 	if len(c.Offers) == 0 || len(sortedSet(c.Offers)) < len(c.Offers) {
 		return CodeInvalid.Errorf("offers: want one or more IDs, without repeats")
 	}
@@ -96,7 +102,11 @@ func (c Accept) check() error {
 			return err
 		}
 	}
-	return first(checkID("framework", c.Framework), checkFinite("refuse_seconds", c.RefuseSeconds), checkOperations(c.Operations))
+	whyOnlySpeculative := ""
+	if c.Confirmed {
+		whyOnlySpeculative = "only its agent can confirm it"
+	}
+	return first(checkID("framework", c.Framework), checkFinite("refuse_seconds", c.RefuseSeconds), checkOperations(c.Operations, whyOnlySpeculative))
 }
 
 func (c Accept) apply(s *State) error {
@@ -112,7 +122,7 @@ func (c Accept) apply(s *State) error {
 	accepted := func(h *holding) bool {
 		return slices.ContainsFunc(offers, func(offer *holding) bool { return offer.Offer == h.Offer })
 	}
-	if err := d.operate(&offerHolder{f, role, accepted}, c.Operations); err != nil {
+	if err := s.operate(d, &offerHolder{f, role, accepted}, c.Operations, c.Confirmed); err != nil {
 		return err
 	}
 	converted := d.find(c.Framework, role, accepted)

@@ -26,7 +26,7 @@ func TestAcceptOperatesUsesAndDeclines(t *testing.T) {
 		Framework: "f1", Offers: []string{"t-O1"}, Operations: reserve("cpus:2", "web"),
 		Use: []Launch{{"e1", reserved("cpus:1", "web")}, {"e2", bag("cpus:0.5")}},
 	})
-	assert.Empty(t, events, "an answered offer is not rescinded")
+	assert.Equal(t, []string{"operation t-P1 f1 a1 web"}, events, "an answered offer is not rescinded")
 	assert.Equal(t, []string{"f1/e1=cpus(web)<dynamic>:1", "f1/e2=cpus:0.5"}, x.held())
 	assert.Equal(t, "cpus:1.5;cpus(web)<dynamic>:1", x.agent("a1").Available.String())
 }
@@ -36,9 +36,9 @@ func TestAcceptIsAllOrNothing(t *testing.T) {
 	x.do(AddAgent{Agent: "a2", Total: bag("cpus:4")}, AddFramework{Framework: "f2"})
 	x.cycle()
 	one := []string{"t-O1"}
-	x.refused(Accept{"f1", one, reserve("cpus:1", "web"), []Launch{{"e1", bag("cpus:2")}, {"e2", bag("cpus:2")}}, 5}, CodeInsufficient, "use[1]")
-	x.refused(Accept{"f1", one, slices.Concat(reserve("cpus:3", "web"), reserve("cpus:3", "web")), nil, 5}, CodeInsufficient, "operations[1]")
-	x.refused(Accept{"f1", one, reserve("cpus:1", "db"), nil, 5}, CodeInvalid, "operations[0]")
+	x.refused(Accept{"f1", one, reserve("cpus:1", "web"), []Launch{{"e1", bag("cpus:2")}, {"e2", bag("cpus:2")}}, 5, false}, CodeInsufficient, "use[1]")
+	x.refused(Accept{"f1", one, slices.Concat(reserve("cpus:3", "web"), reserve("cpus:3", "web")), nil, 5, false}, CodeInsufficient, "operations[1]")
+	x.refused(Accept{"f1", one, reserve("cpus:1", "db"), nil, 5, false}, CodeInvalid, "operations[0]")
 	x.refused(Accept{Framework: "f1", Offers: []string{"t-O1", "t-O2"}}, CodeInvalid, "differ in agent or role")
 	x.refused(Accept{Framework: "f1", Offers: []string{"t-O1", "t-O1"}}, CodeInvalid, "offers")
 	x.refused(Accept{Framework: "f1", Offers: []string{"t-O1", "t-O9"}}, CodeOfferGone, "t-O9")

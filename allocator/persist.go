@@ -18,13 +18,15 @@ import (
 // and sum, are derived again by the code that keeps them current.
 
 type header struct {
-	Incarnation string        `msgpack:"incarnation"`
-	Index       uint64        `msgpack:"index"`
-	Now         time.Duration `msgpack:"now"`
-	Serial      uint64        `msgpack:"serial"`
-	LastOffer   uint64        `msgpack:"last_offer"`
-	LastPlan    planID        `msgpack:"last_plan"`
-	Policy      policy        `msgpack:"policy"`
+	Incarnation   string        `msgpack:"incarnation"`
+	Index         uint64        `msgpack:"index"`
+	Now           time.Duration `msgpack:"now"`
+	Serial        uint64        `msgpack:"serial"`
+	LastOffer     uint64        `msgpack:"last_offer"`
+	LastOperation uint64        `msgpack:"last_operation"`
+	Recovery      recovery      `msgpack:"recovery"`
+	LastPlan      planID        `msgpack:"last_plan"`
+	Policy        policy        `msgpack:"policy"`
 }
 
 // canonical is a value that has maps in it. It is saved as JSON with sorted
@@ -42,17 +44,15 @@ func (c *canonical[T]) UnmarshalBinary(data []byte) error {
 // Save writes the whole state, for [Load]. Equal states give equal bytes.
 func (v *View) Save(w io.Writer) error {
 	enc := codec.NewEncoder(w)
-	members := func(yield func(*member) bool) {
-		v.members.Scan(func(entry keyed[*member]) bool { return yield(entry.value) })
-	}
 	return first(
-		enc.Encode(&header{v.incarnation, v.index, v.now, v.serial, v.lastOffer, v.lastPlan, v.policy}),
+		enc.Encode(&header{v.incarnation, v.index, v.now, v.serial, v.lastOffer, v.lastOperation, v.recovery, v.lastPlan, v.policy}),
 		save(enc, v.frameworks.Len(), from(v.frameworks, "")),
 		save(enc, v.agents.Len(), from(v.agents, "")),
 		save(enc, v.roles.Len(), from(v.roles, "")),
-		save(enc, v.members.Len(), members),
+		save(enc, v.members.Len(), values(v.members)),
 		save(enc, v.filters.byAgent.Len(), v.filters.byAgent.Scan),
 		save(enc, v.departed.Len(), from(v.departed, 0)),
+		save(enc, v.operations.Len(), values(v.operations)),
 	)
 }
 
@@ -76,12 +76,14 @@ func Load(r io.Reader) (*State, error) {
 	s := New(h.Incarnation)
 	v := &s.view
 	v.index, v.now, v.serial, v.lastOffer, v.lastPlan, v.policy = h.Index, h.Now, h.Serial, h.LastOffer, h.LastPlan, h.Policy
+	v.lastOperation, v.recovery = h.LastOperation, h.Recovery
 	load(&l, s.loadFramework)
 	load(&l, s.loadAgent)
 	load(&l, s.loadRole)
 	load(&l, s.loadMember)
 	load(&l, func(f *filter) error { s.view.filters.add(f); return nil })
 	load(&l, func(d *departure) error { s.view.departed.Set(d.Serial, *d); return nil })
+	load(&l, func(op *operation) error { s.putOperation(op); return nil })
 	if l.err != nil {
 		return nil, fmt.Errorf("loading the allocator's state: %w", l.err)
 	}
@@ -115,7 +117,7 @@ func (s *State) loadFramework(f *framework) (err error) {
 }
 
 func (s *State) loadAgent(a *agent) error {
-	s.settle(&draft{agent: a, was: &agent{}, retotaled: true})
+	s.store(&draft{agent: a, was: &agent{}, retotaled: true})
 	return nil
 }
 

@@ -83,8 +83,8 @@ func TestCommitSkipsWhatWasOvertaken(t *testing.T) {
 		"role suppressed":            {Suppress{Framework: "f1"}},
 		"paused":                     {Pause{}},
 		"new settings":               {Configure{Region: new("east")}},
-		"new allowlist":              {SetAllowlist{[]string{"a1"}}},
-		"new weight":                 {SetWeights{map[string]float64{"db": 2}}},
+		"new allowlist":              {SetAllowlist{[]string{"other"}}},
+		"new limit":                  {SetQuota{Role: "web", Limits: map[string]float64{"cpus": 1}}},
 		"new quota":                  {SetQuota{Role: "db", Guarantees: map[string]float64{"cpus": 1}}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -105,6 +105,18 @@ func TestCommitKeepsWhatStillHolds(t *testing.T) {
 	events := x.Drain().Events
 	require.Equal(t, []string{"offer t-O1 f1 a2 web cpus:2"}, tell(events))
 	assert.EqualValues(t, 41, events[0].Sequence)
+}
+
+// On a large cluster some write lands within every cycle.
+func TestAStreamOfPolicyWritesStarvesNoPlan(t *testing.T) {
+	x := small(t, bag("cpus:4"))
+	x.do(SetQuota{Role: "db", Guarantees: map[string]float64{"disk": 1}})
+	plan := x.plan()
+	x.do(
+		x.View().Settings(), SetWeights{map[string]float64{"db": 2}}, SetAllowlist{[]string{"a1"}},
+		SetQuota{Role: "db", Guarantees: map[string]float64{"disk": 1}, Limits: map[string]float64{"cpus": 1}},
+	)
+	assert.Len(t, x.land(plan), 1)
 }
 
 func TestCommitSkipsAfterRecover(t *testing.T) {

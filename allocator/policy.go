@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"math"
+	"reflect"
 	"slices"
 	"time"
 )
@@ -18,38 +19,39 @@ func init() {
 
 // policy is the settings that hold for the whole cluster.
 type policy struct {
-	Minimum      canonical[[]map[string]float64] `msgpack:"minimum"`
-	Excludes     []string                        `msgpack:"excludes"` // sorted
-	FilterGPUs   bool                            `msgpack:"filter_gpus"`
-	Region       string                          `msgpack:"region"`
-	Interval     time.Duration                   `msgpack:"interval"`
-	NestedQuota  bool                            `msgpack:"nested_quota"`
-	OfferTimeout time.Duration                   `msgpack:"offer_timeout"`
-	Allowlist    []string                        `msgpack:"allowlist"` // sorted; nil allows all
-	Paused       bool                            `msgpack:"paused"`
-	// Changed is the serial of the latest change to the policy, a quota or a
-	// weight. Older plans do not apply.
+	Minimum           canonical[[]map[string]float64] `msgpack:"minimum"`
+	Excludes          []string                        `msgpack:"excludes"` // sorted
+	FilterGPUs        bool                            `msgpack:"filter_gpus"`
+	Region            string                          `msgpack:"region"`
+	Interval          time.Duration                   `msgpack:"interval"`
+	NestedQuota       bool                            `msgpack:"nested_quota"`
+	OfferTimeout      time.Duration                   `msgpack:"offer_timeout"`
+	ReregisterTimeout time.Duration                   `msgpack:"reregister_timeout"`
+	RemovalLimit      float64                         `msgpack:"removal_limit"`
+	RemovalsPerSecond float64                         `msgpack:"removals_per_second"`
+	Allowlist         []string                        `msgpack:"allowlist"` // sorted; nil allows all
+	Paused            bool                            `msgpack:"paused"`
+	// Changed is the serial of the latest change to a setting or a guarantee, after
+	// which older plans do not apply. Nothing else voids a whole plan, or a stream
+	// of writes would stop all offers: each grant is checked against limits and
+	// the allowlist, and a new weight only has to count from the next cycle.
 	Changed uint64 `msgpack:"changed"`
 }
 
 func defaultPolicy() policy {
 	return policy{
-		Minimum:     canonical[[]map[string]float64]{[]map[string]float64{{"cpus": 0.01}, {"mem": 32}}},
-		FilterGPUs:  true,
-		Interval:    time.Second,
-		NestedQuota: true,
+		Minimum:           canonical[[]map[string]float64]{[]map[string]float64{{"cpus": 0.01}, {"mem": 32}}},
+		FilterGPUs:        true,
+		Interval:          time.Second,
+		NestedQuota:       true,
+		ReregisterTimeout: 10 * time.Minute,
+		RemovalLimit:      1,
 	}
-}
-
-// editPolicy must not be called before a command's last chance to fail.
-func (s *State) editPolicy() *policy {
-	s.view.policy.Changed = s.nextSerial()
-	return &s.view.policy
 }
 
 // offerable reports whether a cycle may offer what is on an agent.
 func (p *policy) offerable(a *agent) bool {
-	return a.State == Registered && a.Active && (p.Allowlist == nil || has(p.Allowlist, a.Hostname))
+	return a.State == Registered && a.Active && !a.Overdrawn && (p.Allowlist == nil || has(p.Allowlist, a.Hostname))
 }
 
 // Interval returns the time between cycles.
@@ -74,6 +76,14 @@ type Configure struct {
 	NestedQuota *bool `json:"nested_quota,omitzero"`
 	// OfferTimeoutSeconds is when an unanswered offer is rescinded. Zero, the default, is never.
 	OfferTimeoutSeconds *float64 `json:"offer_timeout_seconds,omitzero"`
+
+	// AgentReregisterTimeoutSeconds is how long agents have to return to a new master. The default is 600.
+	AgentReregisterTimeoutSeconds *float64 `json:"agent_reregister_timeout_seconds,omitzero"`
+	// RecoveryRemovalLimit is the largest fraction of the agents that may then be
+	// removed without an operator's word. The default is 1.
+	RecoveryRemovalLimit *float64 `json:"recovery_removal_limit,omitzero"`
+	// RemovalsPerSecond paces those removals. Zero, the default, does not.
+	RemovalsPerSecond *float64 `json:"removals_per_second,omitzero"`
 }
 
 // Op returns "configure".
@@ -87,7 +97,17 @@ func (c Configure) check() error {
 		checkText("region", *cmp.Or(c.Region, new(""))),
 		checkBetween("allocation_interval_seconds", c.AllocationIntervalSeconds, 0.001, year.Seconds()),
 		checkBetween("offer_timeout_seconds", c.OfferTimeoutSeconds, 0, year.Seconds()),
+		checkPositive("agent_reregister_timeout_seconds", c.AgentReregisterTimeoutSeconds),
+		checkBetween("recovery_removal_limit", c.RecoveryRemovalLimit, 0, 1),
+		checkBetween("removals_per_second", c.RemovalsPerSecond, 0, 1e9),
 	)
+}
+
+func checkPositive(field string, v *float64) error {
+	if v == nil || *v > 0 && !math.IsInf(*v, 1) {
+		return nil
+	}
+	return CodeInvalid.Errorf("%s: %v is not a number above 0", field, *v)
 }
 
 func checkBetween(field string, v *float64, least, most float64) error {
@@ -105,7 +125,7 @@ func (c Configure) apply(s *State) error {
 			}
 		}
 	}
-	p := s.editPolicy()
+	p, before := &s.view.policy, s.view.policy
 	if c.MinAllocatable != nil {
 		p.Minimum.Value = c.MinAllocatable
 	}
@@ -117,6 +137,16 @@ func (c Configure) apply(s *State) error {
 	update(&p.NestedQuota, c.NestedQuota)
 	updateDuration(&p.Interval, c.AllocationIntervalSeconds)
 	updateDuration(&p.OfferTimeout, c.OfferTimeoutSeconds)
+	updateDuration(&p.ReregisterTimeout, c.AgentReregisterTimeoutSeconds)
+	update(&p.RemovalLimit, c.RecoveryRemovalLimit)
+	update(&p.RemovalsPerSecond, c.RemovalsPerSecond)
+	if !reflect.DeepEqual(*p, before) {
+		p.Changed = s.nextSerial()
+	}
+	// Raising the limit is a decision too.
+	if r := &s.view.recovery; r.State == RecoveryAlarm && c.RecoveryRemovalLimit != nil && !s.view.tooManyMissing() {
+		r.State, r.Since = RecoveryRemoving, s.view.now
+	}
 	return nil
 }
 
@@ -136,13 +166,16 @@ func updateDuration(setting *time.Duration, seconds *float64) {
 func (v *View) Settings() Configure {
 	p := v.policy
 	return Configure{
-		MinAllocatable:            p.Minimum.Value,
-		FairnessExcludes:          append([]string{}, p.Excludes...),
-		FilterGPUResources:        &p.FilterGPUs,
-		Region:                    &p.Region,
-		AllocationIntervalSeconds: new(p.Interval.Seconds()),
-		NestedQuota:               &p.NestedQuota,
-		OfferTimeoutSeconds:       new(p.OfferTimeout.Seconds()),
+		MinAllocatable:                p.Minimum.Value,
+		FairnessExcludes:              append([]string{}, p.Excludes...),
+		FilterGPUResources:            &p.FilterGPUs,
+		Region:                        &p.Region,
+		AllocationIntervalSeconds:     new(p.Interval.Seconds()),
+		NestedQuota:                   &p.NestedQuota,
+		OfferTimeoutSeconds:           new(p.OfferTimeout.Seconds()),
+		AgentReregisterTimeoutSeconds: new(p.ReregisterTimeout.Seconds()),
+		RecoveryRemovalLimit:          &p.RemovalLimit,
+		RemovalsPerSecond:             &p.RemovalsPerSecond,
 	}
 }
 
@@ -163,7 +196,7 @@ func (SetAllowlist) Op() string     { return "set_allowlist" }
 func (c SetAllowlist) check() error { return checkText("hostnames", c.Hostnames...) }
 
 func (c SetAllowlist) apply(s *State) error {
-	p := s.editPolicy()
+	p := &s.view.policy
 	p.Allowlist = slices.Clone(c.Hostnames)
 	slices.Sort(p.Allowlist)
 	return nil
@@ -190,7 +223,6 @@ func (c SetWeights) check() error {
 }
 
 func (c SetWeights) apply(s *State) error {
-	s.editPolicy()
 	for name, weight := range c.Weights {
 		r := s.editRole(name)
 		r.Weight = weight

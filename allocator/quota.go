@@ -66,8 +66,10 @@ func (c SetQuota) apply(s *State) error {
 	if err := first(proposed.setQuota(c), s.view.checkNesting(proposed)); err != nil {
 		return err
 	}
-	s.editPolicy()
 	r := s.editRole(c.Role)
+	if !r.guarantees.Sub(proposed.guarantees).Empty() || !proposed.guarantees.Sub(r.guarantees).Empty() {
+		s.view.policy.Changed = s.nextSerial()
+	}
 	r.Quota, r.guarantees, r.limits = proposed.Quota, proposed.guarantees, proposed.limits
 	s.tidyRole(r)
 	return nil
@@ -77,17 +79,17 @@ func (c SetQuota) apply(s *State) error {
 func (v *View) checkNesting(proposed *role) error {
 	top, _, _ := strings.Cut(proposed.Name, "/")
 	var family []*budget
-	include := func(r *role) { family = append(family, &budget{role: r.Name, guarantees: r.guarantees}) }
-	include(proposed)
+	enlist := func(r *role) { family = append(family, &budget{role: r.Name, guarantees: r.guarantees}) }
+	enlist(proposed)
 	if r, known := v.roles.Get(top); known && top != proposed.Name {
-		include(r)
+		enlist(r)
 	}
 	for r := range from(v.roles, top+"/") {
 		if !resources.InSubtree(r.Name, top) {
 			break
 		}
 		if r.Quota != nil && r.Name != proposed.Name {
-			include(r)
+			enlist(r)
 		}
 	}
 	slices.SortFunc(family, func(a, b *budget) int { return strings.Compare(a.role, b.role) })

@@ -17,6 +17,8 @@ type Query struct {
 	Role      string
 	ID        string
 	State     string
+	// Orphaned keeps only the reservations that are.
+	Orphaned bool
 	// After is a position that an earlier listing yielded. The list goes on behind it.
 	After string
 }
@@ -55,15 +57,18 @@ func (v *View) describeOffer(h *holding) Offer {
 	return Offer{v.offerID(h.Offer), h.Framework, h.Agent, h.Role, h.Resources, h.Index, h.Sequence}
 }
 
-func (v *View) describeHoldings(holdings []*holding) (offered []Offer, allocated []Holding) {
+func (v *View) describeHoldings(holdings []*holding) (offered []Offer, allocated, converting []Holding) {
 	for _, h := range holdings {
-		if h.offered() {
+		switch described := (Holding{h.Framework, h.Agent, h.Role, h.Executor, h.Resources}); {
+		case h.offered():
 			offered = append(offered, v.describeOffer(h))
-		} else {
-			allocated = append(allocated, Holding{h.Framework, h.Agent, h.Role, h.Executor, h.Resources})
+		case h.allocated():
+			allocated = append(allocated, described)
+		default:
+			converting = append(converting, described)
 		}
 	}
-	return offered, allocated
+	return offered, allocated, converting
 }
 
 // Offers yields positions and outstanding offers, oldest first. It heeds Agent, Framework, Role and ID.
@@ -92,12 +97,17 @@ type Agent struct {
 	Zone           string               `json:"zone,omitzero"`
 	Attributes     resources.Attributes `json:"attributes"`
 	Unavailability *Window              `json:"unavailability,omitzero"`
-	// ResourceVersion is that of the agent's latest operation.
-	ResourceVersion uint64        `json:"resource_version"`
-	Total           resources.Bag `json:"total"`
-	Available       resources.Bag `json:"available"`
-	Offered         []Offer       `json:"offered"`
-	Allocated       []Holding     `json:"allocated"`
+	// Overdrawn says that it is not offered, because an operation failed and its total lacks what is allocated.
+	Overdrawn bool `json:"overdrawn,omitzero"`
+	// ResourceVersion is that of its latest operation, and ConfirmedVersion the one up to which all have ended.
+	ResourceVersion  uint64        `json:"resource_version"`
+	ConfirmedVersion uint64        `json:"confirmed_version"`
+	Total            resources.Bag `json:"total"`
+	Available        resources.Bag `json:"available"`
+	Offered          []Offer       `json:"offered"`
+	Allocated        []Holding     `json:"allocated"`
+	// Converting is what pending disk operations consume.
+	Converting []Holding `json:"converting,omitzero"`
 }
 
 // Agents yields positions and agents, removed ones too, by ID. It heeds Agent
@@ -112,8 +122,9 @@ func (v *View) Agents(q Query) iter.Seq2[string, Agent] {
 			described := Agent{
 				Agent: a.ID, State: a.State, Active: a.Active, Hostname: a.Hostname, Region: a.Region, Zone: a.Zone,
 				Attributes: a.Attributes, Unavailability: a.Window, Total: a.Total, Available: a.available,
+				Overdrawn: a.Overdrawn, ResourceVersion: a.Version, ConfirmedVersion: a.ConfirmedVersion,
 			}
-			described.Offered, described.Allocated = v.describeHoldings(a.Holdings)
+			described.Offered, described.Allocated, described.Converting = v.describeHoldings(a.Holdings)
 			if !yield(a.ID, described) {
 				return
 			}
@@ -133,6 +144,8 @@ type Framework struct {
 	Constraints    Constraints                     `json:"constraints,omitzero"`
 	Offered        []Offer                         `json:"offered"`
 	Allocated      []Holding                       `json:"allocated"`
+	// Converting is what pending disk operations consume.
+	Converting []Holding `json:"converting,omitzero"`
 }
 
 // Frameworks yields positions and frameworks, by ID. It heeds Framework or ID,
@@ -161,7 +174,7 @@ func (v *View) describeFramework(f *framework) Framework {
 		Framework: f.id(), State: f.State, Active: f.Active, Roles: spec.Roles, Suppressed: spec.Suppressed,
 		Capabilities: spec.Capabilities, MinAllocatable: spec.MinAllocatable, Constraints: spec.Constraints,
 	}
-	described.Offered, described.Allocated = v.describeHoldings(holdings)
+	described.Offered, described.Allocated, described.Converting = v.describeHoldings(holdings)
 	return described
 }
 
@@ -265,16 +278,19 @@ type Reservation struct {
 	Agent     string        `json:"agent"`
 	Role      string        `json:"role"`
 	Resources resources.Bag `json:"resources"`
+	// Orphaned says that neither the role nor any of its descendants has a framework.
+	Orphaned bool `json:"orphaned"`
 }
 
 // Reservations yields positions and reservations, by agent, for agents that are
-// not removed. It heeds Agent and Role.
+// not removed. It heeds Agent, Role and Orphaned.
 func (v *View) Reservations(q Query) iter.Seq2[string, Reservation] {
 	return func(yield func(string, Reservation) bool) {
 		for a, after := range v.agentsWithin(q) {
 			reserved := a.counted().Reserved()
 			for _, role := range slices.Sorted(maps.Keys(reserved)) {
-				if role > after && matches(q.Role, role) && !yield(a.ID+"/"+role, Reservation{a.ID, role, reserved[role]}) {
+				r := Reservation{a.ID, role, reserved[role], v.orphaned(role)}
+				if role > after && matches(q.Role, role) && (r.Orphaned || !q.Orphaned) && !yield(a.ID+"/"+role, r) {
 					return
 				}
 			}

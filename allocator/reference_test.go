@@ -74,7 +74,7 @@ type reference struct {
 
 func referenceAgents(v *View) []*agent {
 	return slices.DeleteFunc(takeCensus(v).agents, func(a *agent) bool {
-		return a.State != Registered || !a.Active || v.Allowlist() != nil && !slices.Contains(v.Allowlist(), a.Hostname)
+		return a.State != Registered || !a.Active || a.Overdrawn || v.Allowlist() != nil && !slices.Contains(v.Allowlist(), a.Hostname)
 	})
 }
 
@@ -99,6 +99,9 @@ func referencePlan(v *View, first, second []*agent) map[string]string {
 	}
 	for _, h := range r.holdings {
 		a, _ := v.agents.Get(h.Agent)
+		if h.Framework == "" {
+			continue
+		}
 		f := must(v.framework(h.Framework))
 		asked := slices.ContainsFunc(a.Inverse, func(i inverseOffer) bool { return i.Framework == h.Framework && i.Outstanding })
 		if a.Window != nil && a.State == Registered && f.Active && f.State == Registered && !asked && !r.filtered(h.Framework, inverseRole, a.ID, resources.Bag{}) {

@@ -53,6 +53,9 @@ func (s *State) removeAgent(d *draft, state Status) {
 	d.State, d.Active, d.Inverse = state, false, nil
 	d.Changed, d.Removal = s.nextSerial(), &removal{At: s.view.now, Index: s.view.index}
 	d.drop(func(*holding) bool { return true })
+	if state == Gone {
+		s.endAll(d, "the agent was declared gone")
+	}
 	s.settle(d)
 	s.view.filters.dropAgent(d.ID, anyFilter)
 	s.emit(d.removedEvent())
@@ -64,16 +67,26 @@ func (a *agent) removedEvent() Event {
 }
 
 func (v *View) forgetDeadline() time.Duration {
-	if _, oldest, found := v.removed.Min(); found {
+	if _, oldest, found := v.forgettable.Min(); found {
 		return oldest.Removal.At + removedAgentAge
 	}
 	return never
 }
 
+// forgetAgents takes an agent with a pending operation only for lack of room, and last.
 func (s *State) forgetAgents() {
 	for v := &s.view; v.removed.Len() > maxRemovedAgents || v.forgetDeadline() <= v.now; {
-		_, oldest, _ := v.removed.PopMin()
-		v.agents.Delete(oldest.ID)
+		_, oldest, found := v.forgettable.Min()
+		if !found {
+			_, oldest, _ = v.removed.Min()
+		}
+		d := newDraft(oldest)
+		d.State = Gone // It leaves the indexes that an unreachable agent is in.
+		s.endAll(d, "the agent was forgotten")
+		s.settle(d)
+		v.removed.Delete(d.Changed)
+		v.forgettable.Delete(d.Changed)
+		v.agents.Delete(d.ID)
 	}
 }
 
@@ -96,14 +109,16 @@ func (c RemoveFramework) apply(s *State) error {
 
 func (s *State) removeFramework(id string) {
 	v := &s.view
+	s.putFramework(unknownFramework(id)) // It leaves the roles that it holds nothing under.
+	v.frameworks.Delete(id)
+	v.missingFrameworks.Delete(id)
 	for _, host := range minors(v.presence, id) {
 		d := s.editKnown(host)
 		d.drop(func(h *holding) bool { return h.Framework == id })
 		d.dropInverse(func(inverse inverseOffer) bool { return inverse.Framework == id })
+		s.holdForOperations(d)
 		s.settle(d)
 	}
-	s.putFramework(unknownFramework(id)) // It leaves its roles.
-	v.frameworks.Delete(id)
 	v.filters.dropFramework(id)
 
 	serial := s.nextSerial()

@@ -26,7 +26,7 @@ type role struct {
 	own        tally                // held under exactly this role
 	below      tally                // held under its descendants
 	reserved   resources.Quantities // to its subtree, in all totals
-	reserves   int                  // the pairs in View.reserves for its subtree; ranges and sets add nothing to reserved
+	reserves   int                  // the counted reservations in its subtree, by agent and role; ranges and sets add nothing to reserved
 	generation uint64
 }
 

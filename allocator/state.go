@@ -1,9 +1,6 @@
 package allocator
 
 import (
-	"cmp"
-	"iter"
-	"strings"
 	"time"
 
 	"github.com/tidwall/btree"
@@ -20,18 +17,21 @@ type State struct {
 	// records are immutable.
 	generation uint64
 	effects    Effects
+	result     Result // of the command being applied
 }
 
 // A View is the state at one moment. Any number of goroutines may read it,
 // whatever happens to the State that it came from.
 type View struct {
-	incarnation string
-	index       uint64
-	now         time.Duration
-	serial      uint64 // orders the changes that can overtake a plan; each takes the next number
-	lastOffer   uint64
-	lastPlan    planID
-	policy      policy
+	incarnation   string
+	index         uint64
+	now           time.Duration
+	serial        uint64 // orders the changes that can overtake a plan; each takes the next number
+	lastOffer     uint64
+	lastOperation uint64
+	recovery      recovery
+	lastPlan      planID
+	policy        policy
 
 	agents     *btree.Map[string, *agent] // removed ones too
 	frameworks *btree.Map[string, *framework]
@@ -40,33 +40,49 @@ type View struct {
 	filters    filters
 	departed   *btree.Map[uint64, departure] // removed frameworks, by serial
 
+	operations        *btree.BTreeG[keyed[*operation]] // by framework and ID
+	ended             *btree.Map[uint64, *operation]   // the terminal ones, oldest first
+	missingFrameworks *btree.Set[string]               // the recovering ones
+
 	// The rest follows from the agents, and State.settle keeps it so.
-	offers   *btree.Map[uint64, *holding] // by number, so oldest first
-	removed  *btree.Map[uint64, *agent]   // by serial, so oldest first
-	presence *btree.BTreeG[pair]          // framework and agent, where it has a holding or an inverse offer
-	reserves *btree.BTreeG[pair]          // role and agent, where the total has a reservation
-	total    resources.Quantities         // of the agents that are not removed
-	reserved resources.Quantities         // the reserved part of total
-	held     tally                        // all holdings
-	unusable resources.Quantities         // what is available and yet no headroom for guarantees
+	missingAgents *btree.Set[string]           // the recovering ones
+	busy          *btree.Set[string]           // those with a backlog or a claim
+	claims        *btree.BTreeG[pair]          // an Unreserve and an agent that it waits for
+	forgettable   *btree.Map[uint64, *agent]   // the removed ones that are not busy
+	offers        *btree.Map[uint64, *holding] // by number, so oldest first
+	removed       *btree.Map[uint64, *agent]   // by serial, so oldest first
+	presence      *btree.BTreeG[pair]          // framework and agent, where it has a holding or an inverse offer
+	reserves      *btree.BTreeG[pair]          // role and agent, where one that is not gone has a reservation
+	total         resources.Quantities         // of the agents that are not removed
+	reserved      resources.Quantities         // the reserved part of total
+	held          tally                        // all holdings
+	unusable      resources.Quantities         // what is available and yet no headroom for guarantees
 }
 
 // New returns an allocator with nothing in it. The incarnation is part of
 // every ID that it makes.
 func New(incarnation string) *State {
 	return &State{generation: 1, view: View{
-		incarnation: incarnation,
-		policy:      defaultPolicy(),
-		agents:      new(btree.Map[string, *agent]),
-		frameworks:  new(btree.Map[string, *framework]),
-		roles:       new(btree.Map[string, *role]),
-		members:     newTree(func(a, b keyed[*member]) int { return a.compare(b.pair) }),
-		filters:     newFilters(),
-		departed:    new(btree.Map[uint64, departure]),
-		offers:      new(btree.Map[uint64, *holding]),
-		removed:     new(btree.Map[uint64, *agent]),
-		presence:    newTree(pair.compare),
-		reserves:    newTree(pair.compare),
+		incarnation:       incarnation,
+		policy:            defaultPolicy(),
+		agents:            new(btree.Map[string, *agent]),
+		frameworks:        new(btree.Map[string, *framework]),
+		roles:             new(btree.Map[string, *role]),
+		members:           newTree(func(a, b keyed[*member]) int { return a.compare(b.pair) }),
+		recovery:          recovery{State: RecoveryComplete},
+		operations:        newTree(func(a, b keyed[*operation]) int { return a.compare(b.pair) }),
+		ended:             new(btree.Map[uint64, *operation]),
+		missingFrameworks: new(btree.Set[string]),
+		missingAgents:     new(btree.Set[string]),
+		busy:              new(btree.Set[string]),
+		claims:            newTree(pair.compare),
+		forgettable:       new(btree.Map[uint64, *agent]),
+		filters:           newFilters(),
+		departed:          new(btree.Map[uint64, departure]),
+		offers:            new(btree.Map[uint64, *holding]),
+		removed:           new(btree.Map[uint64, *agent]),
+		presence:          newTree(pair.compare),
+		reserves:          newTree(pair.compare),
 	}}
 }
 
@@ -77,6 +93,8 @@ func (s *State) View() *View {
 	v.agents, v.frameworks, v.roles, v.members = v.agents.Copy(), v.frameworks.Copy(), v.roles.Copy(), v.members.Copy()
 	v.filters, v.departed = v.filters.copy(), v.departed.Copy()
 	v.offers, v.removed, v.presence, v.reserves = v.offers.Copy(), v.removed.Copy(), v.presence.Copy(), v.reserves.Copy()
+	v.operations, v.ended, v.claims, v.forgettable = v.operations.Copy(), v.ended.Copy(), v.claims.Copy(), v.forgettable.Copy()
+	v.missingFrameworks, v.missingAgents, v.busy = v.missingFrameworks.Copy(), v.missingAgents.Copy(), v.busy.Copy()
 	return &v
 }
 
@@ -85,7 +103,12 @@ func (s *State) Apply(command Command) (Result, error) {
 	if err := command.check(); err != nil {
 		return Result{}, err
 	}
-	return Result{}, command.apply(s)
+	s.result = Result{}
+	if err := command.apply(s); err != nil {
+		return Result{}, err
+	}
+	s.pursueRecovery()
+	return s.result, nil
 }
 
 // endOfTime leaves room to add any duration to the clock.
@@ -98,12 +121,13 @@ func (s *State) Advance(index uint64, now time.Duration) {
 	s.view.now = min(max(s.view.now, now), endOfTime)
 	s.view.filters.expire(s.view.now)
 	s.expireOffers()
+	s.pursueRecovery()
 	s.forgetAgents()
 }
 
 // Deadline returns the earliest time at which [State.Advance] has something to do, if there is one.
 func (s *State) Deadline() (deadline time.Duration, pending bool) {
-	deadline = min(s.view.filters.deadline(), s.view.offerDeadline(), s.view.forgetDeadline())
+	deadline = min(s.view.filters.deadline(), s.view.offerDeadline(), s.view.forgetDeadline(), s.view.recoveryDeadline())
 	return deadline, deadline != never
 }
 
@@ -113,50 +137,4 @@ const never time.Duration = 1<<63 - 1
 func (s *State) nextSerial() uint64 {
 	s.view.serial++
 	return s.view.serial
-}
-
-// pair is a key of two names, ordered by the first.
-type pair struct{ major, minor string }
-
-func (p pair) compare(q pair) int {
-	if order := strings.Compare(p.major, q.major); order != 0 {
-		return order
-	}
-	return cmp.Compare(p.minor, q.minor)
-}
-
-// keyed keeps a key in the tree's node, where a search need not follow a pointer to it.
-type keyed[T any] struct {
-	pair
-	value T
-}
-
-func newTree[T any](compare func(a, b T) int) *btree.BTreeG[T] {
-	return btree.NewBTreeGOptions(func(a, b T) bool { return compare(a, b) < 0 }, btree.Options{NoLocks: true})
-}
-
-// minors returns the second names of the pairs that have one first name.
-func minors(tree *btree.BTreeG[pair], major string) (names []string) {
-	tree.Ascend(pair{major: major}, func(p pair) bool {
-		if p.major == major {
-			names = append(names, p.minor)
-		}
-		return p.major == major
-	})
-	return names
-}
-
-func mark(tree *btree.BTreeG[pair], p pair, present bool) {
-	if present {
-		tree.Set(p)
-	} else {
-		tree.Delete(p)
-	}
-}
-
-// from yields a map's values, starting at a key.
-func from[K string | uint64, V any](m *btree.Map[K, V], start K) iter.Seq[V] {
-	return func(yield func(V) bool) {
-		m.Ascend(start, func(_ K, value V) bool { return yield(value) })
-	}
 }

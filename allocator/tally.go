@@ -44,13 +44,19 @@ func (s *State) recharge(d *draft, lost, gained []*holding) {
 	// holding for another keeps its grant count. Between them losses come before
 	// gains, so that no sum passes its final value.
 	for _, h := range gained {
-		s.editMember(h.member()).holdings++
+		if h.Framework != "" {
+			s.editMember(h.member()).holdings++
+		}
 	}
 	hasShared := func(h *holding) bool { return h.Resources.Any(isShared) }
 	reshared := slices.ContainsFunc(lost, hasShared) || slices.ContainsFunc(gained, hasShared)
 	charge := func(by sign, changed, all []*holding) {
 		for _, h := range changed {
 			t := tallyOf(h.Resources.Filter(isExclusive))
+			if h.Framework == "" {
+				s.view.held.change(by, t)
+				continue
+			}
 			s.chargeMember(by, h.member(), t)
 			s.chargeRole(by, h.Role, t)
 		}
@@ -61,9 +67,11 @@ func (s *State) recharge(d *draft, lost, gained []*holding) {
 	charge(sub, lost, d.was.Holdings)
 	charge(add, gained, d.Holdings)
 	for _, h := range lost {
-		m := s.editMember(h.member())
-		m.holdings--
-		s.tidyMember(m)
+		if h.Framework != "" {
+			m := s.editMember(h.member())
+			m.holdings--
+			s.tidyMember(m)
+		}
 	}
 }
 
@@ -99,25 +107,35 @@ func (s *State) chargeRole(by sign, name string, t tally) {
 }
 
 // retotal moves the cluster, and the roles with reservations, from an agent's old total to its new one.
-func (s *State) retotal(id string, before, after resources.Bag) {
+func (s *State) retotal(before, after *agent) {
 	v := &s.view
-	v.total = v.total.Sub(before.Quantities()).Add(after.Quantities())
-	was, is := before.Reserved(), after.Reserved()
-	charge := func(by sign, bags, others map[string]resources.Bag, pairs int) {
-		for name, bag := range bags {
-			if bag.Equal(others[name]) {
+	v.total = v.total.Sub(before.counted().Quantities()).Add(after.counted().Quantities())
+	charge := func(by sign, a, other *agent, reservations, others map[string]resources.Bag, agents int) {
+		for name, bag := range reservations {
+			if bag.Equal(others[name]) && (a.Removal == nil) == (other.Removal == nil) {
 				continue
 			}
-			mark(v.reserves, pair{name, id}, pairs > 0)
+			if mark(v.reserves, pair{name, a.ID}, agents > 0); a.Removal != nil {
+				continue
+			}
 			q := bag.Quantities()
 			v.reserved = by(v.reserved, q)
 			for ancestor := range lineage(name) {
 				r := s.editRole(ancestor)
-				r.reserved, r.reserves = by(r.reserved, q), r.reserves+pairs
+				r.reserved, r.reserves = by(r.reserved, q), r.reserves+agents
 				s.tidyRole(r)
 			}
 		}
 	}
-	charge(sub, was, is, -1)
-	charge(add, is, was, +1)
+	was, is := before.reservations(), after.reservations()
+	charge(sub, before, after, was, is, -1)
+	charge(add, after, before, is, was, +1)
+}
+
+// reservations are those that an [Unreserve] must find. An unreachable agent's count nowhere else.
+func (a *agent) reservations() map[string]resources.Bag {
+	if a.State == Gone {
+		return nil
+	}
+	return a.Total.Reserved()
 }

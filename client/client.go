@@ -1,7 +1,6 @@
 package client
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -10,6 +9,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/singleflight"
 )
 
 // A Client talks to one Allot cluster. It is safe for concurrent use.
@@ -17,9 +18,12 @@ type Client struct {
 	endpoints []string // base URLs
 	http      *http.Client
 
+	searches singleflight.Group
+
 	mu      sync.Mutex
-	current int       // the endpoint to use
+	target  target
 	located time.Time // when it was chosen; zero if it should be chosen again
+	silent  bool      // the last search found no node
 	trouble error     // why the last attempt failed, if it did
 }
 
@@ -47,6 +51,7 @@ func New(endpoints []string, options ...Option) (*Client, error) {
 	if len(c.endpoints) == 0 {
 		return nil, errors.New("no endpoints are given")
 	}
+	c.target.endpoint = c.endpoints[0]
 	for _, option := range options {
 		option(c)
 	}
@@ -66,115 +71,4 @@ func baseURL(endpoint string) (string, error) {
 		return "", malformed
 	}
 	return strings.TrimRight(endpoint, "/"), nil
-}
-
-// A NodeStatus is what one node says of itself.
-type NodeStatus struct {
-	Endpoint string `json:"endpoint"`
-	// Err is why the node did not answer. Then no field but Endpoint is set.
-	Err error `json:"-"`
-
-	// ID is the node's name, and Leader that of its leader, if it knows one.
-	ID     string `json:"id"`
-	Leader string `json:"leader"`
-	// Role is "leader", "follower" or "candidate".
-	Role         string   `json:"role"`
-	Term         uint64   `json:"term"`
-	AppliedIndex uint64   `json:"applied_index"`
-	Members      []Member `json:"members"`
-}
-
-// A Member is a node of the cluster, with its Raft address.
-type Member struct {
-	ID      string `json:"id"`
-	Address string `json:"address"`
-}
-
-// Status asks every endpoint once, at the same time, and needs no quorum.
-func (c *Client) Status(ctx context.Context) []NodeStatus {
-	statuses := make([]NodeStatus, len(c.endpoints))
-	var asking sync.WaitGroup
-	for i, endpoint := range c.endpoints {
-		asking.Go(func() { statuses[i] = c.status(ctx, endpoint) })
-	}
-	asking.Wait()
-	return statuses
-}
-
-func (c *Client) status(ctx context.Context, endpoint string) (status NodeStatus) {
-	if err := c.attempt(ctx, endpoint, request{path: "/v1/status", read: into(&status)}, firstPatience); err != nil {
-		status = NodeStatus{Err: err}
-	}
-	status.Endpoint = endpoint
-	return status
-}
-
-// choose returns the endpoint to use: the leader's, if it can be found quickly.
-func (c *Client) choose(ctx context.Context) string {
-	c.mu.Lock()
-	current, search := c.current, c.located.IsZero() && len(c.endpoints) > 1
-	if search {
-		c.located = time.Now() // Other calls need not search too.
-	}
-	c.mu.Unlock()
-	if search {
-		current = c.locate(ctx, current)
-		c.mu.Lock()
-		c.current = current
-		c.mu.Unlock()
-	}
-	return c.endpoints[current]
-}
-
-// locate prefers the leader, then a node that knows one, then any that answers.
-func (c *Client) locate(ctx context.Context, last int) (best int) {
-	ctx, cancel := context.WithTimeout(ctx, 500*time.Millisecond)
-	defer cancel()
-	type answer struct {
-		NodeStatus
-		index int
-	}
-	answers := make(chan answer, len(c.endpoints))
-	for i, endpoint := range c.endpoints {
-		go func() { answers <- answer{c.status(ctx, endpoint), i} }()
-	}
-	best, following := (last+1)%len(c.endpoints), false
-	for range c.endpoints {
-		switch a := <-answers; {
-		case a.Role == "leader":
-			return a.index
-		case a.Err == nil && !following:
-			best, following = a.index, a.Leader != ""
-		}
-	}
-	return best
-}
-
-// note learns from an attempt that failed, or did not.
-func (c *Client) note(trouble error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.trouble = trouble; trouble != nil {
-		c.located = time.Time{}
-	}
-}
-
-// noteDetour learns that a request went through a follower. The leader may not
-// be among the endpoints, so it does not set off a search every time.
-func (c *Client) noteDetour() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if time.Since(c.located) > 2*time.Second {
-		c.located = time.Time{}
-	}
-}
-
-// ended explains why a context ran out, with what was holding things up.
-func (c *Client) ended(ctx context.Context) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.trouble == nil {
-		return ctx.Err()
-	}
-	return fmt.Errorf("%w (last attempt: %s)", ctx.Err(), c.trouble.Error())
 }

@@ -136,3 +136,28 @@ func (s *Session) Pause(ctx context.Context) (Result, error) { return s.Do(ctx, 
 
 // Resume restarts cycles.
 func (s *Session) Resume(ctx context.Context) (Result, error) { return s.Do(ctx, allocator.Resume{}) }
+
+// Unreserve gives up a role's dynamic reservations. [Client.WaitOperation] follows the result's ID.
+func (s *Session) Unreserve(ctx context.Context, command allocator.Unreserve) (Result, error) {
+	return s.Do(ctx, command)
+}
+
+// UpdateOperation passes on what an agent says of an operation. A [Courier] does this by itself.
+func (s *Session) UpdateOperation(ctx context.Context, command allocator.UpdateOperation) (Result, error) {
+	return s.Do(ctx, command)
+}
+
+// AcknowledgeOperation lets the record of an ended operation go.
+func (s *Session) AcknowledgeOperation(ctx context.Context, command allocator.AcknowledgeOperation) (Result, error) {
+	return s.Do(ctx, command)
+}
+
+// ReconcileOperations asks where a framework's operations stand.
+func (s *Session) ReconcileOperations(ctx context.Context, command allocator.ReconcileOperations) (Result, error) {
+	return s.Do(ctx, command)
+}
+
+// ResolveRecovery decides about the agents that have not returned to a new master.
+func (s *Session) ResolveRecovery(ctx context.Context, command allocator.ResolveRecovery) (Result, error) {
+	return s.Do(ctx, command)
+}

@@ -10,7 +10,7 @@ import (
 	"maps"
 	"net/url"
 	"slices"
-	"sync"
+	"strconv"
 
 	"github.com/go-json-experiment/json"
 
@@ -46,8 +46,8 @@ func (s *Session) Events(ctx context.Context) iter.Seq2[allocator.Event, error] 
 	}
 }
 
-// Events is [Session.Events] for an observer. It begins with the offers and
-// inverse offers that are outstanding.
+// Events is [Session.Events] for an observer. It begins with the offers,
+// inverse offers, operations and alarms that are outstanding.
 func (c *Client) Events(ctx context.Context) iter.Seq2[allocator.Event, error] {
 	return newStream(c, "").all(ctx)
 }
@@ -55,24 +55,31 @@ func (c *Client) Events(ctx context.Context) iter.Seq2[allocator.Event, error] {
 // A stream is one reader's place among the events.
 type stream struct {
 	client *Client
+	types  []allocator.EventType // none means all
 
-	mu      sync.Mutex // held by the loop that reads
-	cursor  string     // of the last message received; empty before a first resync
+	turn    chan struct{} // held by the loop that reads, and guarding the rest
+	index   uint64        // as of which the pending events hold
+	cursor  string        // of the last message received; empty before a first resync
 	pending []allocator.Event
 	// offers has a rescind ready for each offer that the reader is told of and that stands as of the cursor.
 	offers map[string]allocator.Event
 }
 
-func newStream(c *Client, cursor string) *stream {
-	return &stream{client: c, cursor: cursor, offers: map[string]allocator.Event{}}
+func newStream(c *Client, cursor string, types ...allocator.EventType) *stream {
+	return &stream{client: c, types: types, turn: make(chan struct{}, 1), cursor: cursor, offers: map[string]allocator.Event{}}
 }
 
 var errStopped = errors.New("the loop has stopped")
 
 func (s *stream) all(ctx context.Context) iter.Seq2[allocator.Event, error] {
 	return func(yield func(allocator.Event, error) bool) {
-		s.mu.Lock()
-		defer s.mu.Unlock()
+		select {
+		case s.turn <- struct{}{}:
+			defer func() { <-s.turn }()
+		case <-ctx.Done():
+			yield(allocator.Event{}, ctx.Err())
+			return
+		}
 		deliver := func() error {
 			for len(s.pending) > 0 && ctx.Err() == nil {
 				event := s.pending[0]
@@ -100,8 +107,8 @@ func (s *stream) follow(ctx context.Context, deliver func() error) error {
 		if err := deliver(); err != nil {
 			return err
 		}
-		err := s.client.attempt(ctx, s.client.choose(ctx), request{
-			path: "/v1/events?ended=true&after=" + url.QueryEscape(s.cursor),
+		err := s.client.try(ctx, request{
+			path: s.path(),
 			read: func(body io.Reader) error {
 				pause.Reset()
 				return s.receive(body, deliver)
@@ -121,6 +128,14 @@ func (s *stream) follow(ctx context.Context, deliver func() error) error {
 	}
 }
 
+func (s *stream) path() string {
+	query := url.Values{"after": {s.cursor}, "ended": {strconv.FormatBool(s.types == nil)}}
+	for _, typ := range s.types {
+		query.Set("types", query.Get("types")+string(typ)+",")
+	}
+	return "/v1/events?" + query.Encode()
+}
+
 func (s *stream) receive(body io.Reader, deliver func() error) error {
 	for lines := bufio.NewReaderSize(body, 64<<10); ; {
 		line, err := lines.ReadBytes('\n')
@@ -135,7 +150,7 @@ func (s *stream) receive(body io.Reader, deliver func() error) error {
 		if err := json.Unmarshal(data, &message); err != nil {
 			return err
 		}
-		s.advance(message.Cursor, message.Events)
+		s.advance(message.Index, message.Cursor, message.Events)
 		for _, id := range message.Ended {
 			delete(s.offers, id)
 		}
@@ -145,9 +160,13 @@ func (s *stream) receive(body io.Reader, deliver func() error) error {
 	}
 }
 
-func (s *stream) advance(cursor string, events []allocator.Event) {
-	s.cursor, s.pending = cursor, append(s.pending, events...)
+func (s *stream) advance(index uint64, cursor string, events []allocator.Event) {
+	s.index, s.cursor = index, cursor
 	for _, e := range events {
+		if s.types != nil && !slices.Contains(s.types, e.Type) {
+			continue
+		}
+		s.pending = append(s.pending, e)
 		if e.Type == allocator.EventOffer {
 			s.offers[e.ID] = allocator.Event{Type: allocator.EventRescind, ID: e.ID, Framework: e.Framework, Agent: e.Agent, Role: e.Role}
 		}
@@ -167,6 +186,6 @@ func (s *stream) resync(ctx context.Context) error {
 			delete(s.offers, id)
 		}
 	}
-	s.advance(missed.Cursor, missed.Events)
+	s.advance(missed.Index, missed.Cursor, missed.Events)
 	return nil
 }

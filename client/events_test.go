@@ -1,6 +1,7 @@
 package client_test
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"iter"
@@ -65,6 +66,21 @@ func TestALaterLoopGoesOnWithinAMessage(t *testing.T) {
 	do(t, c, master, allocator.RemoveFramework{Framework: "f"})
 	assert.Equal(t, []string{"rescind a"}, take(t, master.Events(c.Ctx), 1))
 	assert.Equal(t, []string{"framework_removed f"}, take(t, master.Events(c.Ctx), 1))
+}
+
+func TestALoopThatWaitsItsTurnHeedsItsContext(t *testing.T) {
+	t.Parallel()
+	c := clustertest.Start(t)
+	master := c.Master(1)
+	do(t, c, master, addFramework, addAgent)
+	ended, cancel := context.WithCancel(c.Ctx)
+	cancel()
+	for _, err := range master.Events(c.Ctx) {
+		require.NoError(t, err)
+		_, err = client.Collect(master.Events(ended))
+		require.ErrorIs(t, err, context.Canceled)
+		break
+	}
 }
 
 func TestAReaderWhoFellBehindIsBroughtUpToDate(t *testing.T) {

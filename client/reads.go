@@ -40,6 +40,9 @@ func ByID(id string) ReadOption { return parameter("id", id) }
 // ByState keeps the items in one state.
 func ByState[S ~string](state S) ReadOption { return parameter("state", string(state)) }
 
+// Orphaned keeps the reservations whose role has no framework.
+func Orphaned() ReadOption { return parameter("orphaned", "true") }
+
 func get[T any](ctx context.Context, c *Client, path string, options ...ReadOption) (value T, err error) {
 	values := url.Values{}
 	for _, option := range options {
@@ -135,7 +138,8 @@ type Master struct {
 	// Epoch is 0 if there has been no master.
 	Epoch uint64 `json:"epoch"`
 	// Sequence is the number of its last batch.
-	Sequence uint64 `json:"sequence"`
+	Sequence uint64             `json:"sequence"`
+	Recovery allocator.Recovery `json:"recovery"`
 }
 
 // Master reads the state of the master session.
@@ -157,6 +161,7 @@ type State struct {
 	Offers        []allocator.Offer        `json:"offers"`
 	InverseOffers []allocator.InverseOffer `json:"inverse_offers"`
 	Reservations  []allocator.Reservation  `json:"reservations"`
+	Operations    []allocator.Operation    `json:"operations"`
 }
 
 // State reads everything at one index.

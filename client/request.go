@@ -46,7 +46,7 @@ func into[T any](value *T) func(io.Reader) error {
 func (c *Client) do(ctx context.Context, r request) (repeated bool, err error) {
 	pause := newBackoff()
 	for patience := firstPatience; ctx.Err() == nil; sleep(ctx, pause.NextBackOff()) {
-		err := c.attempt(ctx, c.choose(ctx), r, patience)
+		err := c.try(ctx, r, patience)
 		if _, refused := refusal(err); err == nil || refused {
 			c.note(nil)
 			return repeated, err
@@ -82,7 +82,7 @@ func sleep(ctx context.Context, d time.Duration) {
 }
 
 // attempt sends a request to one node, once.
-func (c *Client) attempt(ctx context.Context, endpoint string, r request, patience time.Duration) (err error) {
+func (c *Client) attempt(ctx context.Context, to target, r request, patience time.Duration) (err error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer func() {
@@ -90,19 +90,22 @@ func (c *Client) attempt(ctx context.Context, endpoint string, r request, patien
 			if urlErr, ok := errors.AsType[*url.Error](err); ok {
 				err = urlErr.Err
 			}
-			err = fmt.Errorf("%s: %w", endpoint, err)
+			err = fmt.Errorf("%s: %w", to.endpoint, err)
 		}
 	}()
 	method := http.MethodGet
 	if r.body != nil {
 		method = http.MethodPost
 	}
-	outgoing, err := http.NewRequestWithContext(ctx, method, endpoint+r.path, bytes.NewReader(r.body))
+	outgoing, err := http.NewRequestWithContext(ctx, method, to.endpoint+r.path, bytes.NewReader(r.body))
 	if err != nil {
 		return err
 	}
 	if r.body != nil {
 		outgoing.Header.Set("Content-Type", "application/json")
+	}
+	if to.cluster != "" {
+		outgoing.Header.Set(api.ClusterHeader, to.cluster)
 	}
 	watchdog := time.AfterFunc(patience, func() { cancel(errSilent) })
 	defer watchdog.Stop()

@@ -31,6 +31,7 @@ const (
 type Session struct {
 	client *Client
 	epoch  *uint64 // nil unless it is the master's
+	opened string  // the cursor at which it was
 	events *stream
 	queue  chan *Call
 
@@ -62,7 +63,7 @@ func (c *Client) open(ctx context.Context, epoch *uint64) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.events = newStream(c, cursor)
+	s.opened, s.events = cursor, newStream(c, cursor)
 	s.ctx, s.end = context.WithCancelCause(context.WithoutCancel(ctx))
 	go s.send()
 	return s, nil
@@ -252,10 +253,10 @@ func (s *Session) sendBatch(commands, marks []*Call) {
 
 // commit sends one batch until its outcome is known, or the session has ended.
 func (s *Session) commit(calls []*Call) (reply api.Reply, err error) {
-	for {
-		repeated, err := s.client.do(s.ctx, request{path: "/v1/commands", body: s.encode(calls), read: replyOf(len(calls), &reply)})
+	for repeated := false; ; {
+		again, err := s.client.do(s.ctx, request{path: "/v1/commands", body: s.encode(calls), read: replyOf(len(calls), &reply)})
 		answer, refused := refusal(err)
-		switch {
+		switch repeated = repeated || again; {
 		case err == nil:
 			s.sequence++
 			return reply, nil
@@ -266,10 +267,16 @@ func (s *Session) commit(calls []*Call) (reply api.Reply, err error) {
 		case answer.Code == allocator.CodeFenced:
 			s.end(classify(answer))
 			return reply, s.Err()
-		case answer.Code != allocator.CodeSessionExpired:
+		case answer.Code == allocator.CodeSessionExpired || answer.Code == allocator.CodeBadSequence:
+		case repeated:
+			// This did not come from the log, so it says nothing of the attempts before.
+			s.client.note(answer)
+			sleep(s.ctx, time.Second)
+			continue
+		default:
 			return reply, classify(answer) // The batch has not used up its number.
 		}
-		// The cluster has forgotten the session. Any but a master's can simply begin again.
+		// The cluster no longer has the session as we know it. Any but a master's can simply begin again.
 		if s.epoch != nil {
 			s.end(classify(answer))
 		} else if _, err := s.register(s.ctx); err != nil {

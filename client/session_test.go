@@ -224,6 +224,64 @@ func TestASessionThatTheClusterForgotBeginsAgain(t *testing.T) {
 	assert.Equal(t, "cpus:2", total(t, c))
 }
 
+// A retry can be refused before it reaches the log, as when a proxy cuts it short.
+func TestARefusalOfARepeatDoesNotHideTheFirstAttempt(t *testing.T) {
+	t.Parallel()
+	c := clustertest.Start(t)
+	var posts atomic.Int64
+	session := open(t, c, through(t, c, func(r *http.Request) (*http.Response, error) {
+		if r.Method != http.MethodPost {
+			return direct.RoundTrip(r)
+		}
+		if posts.Load() == 2 {
+			posts.Add(1)
+			const invalid = `{"error":{"code":"invalid","message":"the JSON ends too soon"}}`
+			return &http.Response{StatusCode: http.StatusBadRequest, Body: io.NopCloser(strings.NewReader(invalid))}, nil
+		}
+		response, err := direct.RoundTrip(r)
+		if err == nil && response.StatusCode == http.StatusOK && posts.Add(1) == 2 {
+			return nil, errors.Join(io.ErrUnexpectedEOF, response.Body.Close())
+		}
+		return response, err
+	}))
+	do(t, c, session, addAgent, oneMore)
+	assert.Equal(t, "cpus:2", total(t, c))
+}
+
+func TestWritesGoToTheClusterOfMostEndpoints(t *testing.T) {
+	t.Parallel()
+	c, stray := clustertest.Start(t), clustertest.Start(t)
+	strayLeader, _ := stray.Roles()
+	_, followers := c.Roles()
+	for i := range 5 {
+		mixed, err := client.New([]string{strayLeader.Endpoint, followers[0].Endpoint, followers[1].Endpoint})
+		require.NoError(t, err)
+		do(t, c, open(t, c, mixed), allocator.AddAgent{Agent: fmt.Sprint(i)})
+	}
+	agents, err := client.Collect(c.Client.Agents(c.Ctx))
+	require.NoError(t, err)
+	assert.Len(t, agents, 5)
+
+	// The node behind an endpoint changes between two requests.
+	var swapped atomic.Bool
+	var turnedAway atomic.Int64
+	session := open(t, c, through(t, c, func(r *http.Request) (*http.Response, error) {
+		if r.Method != http.MethodPost || !swapped.Swap(false) {
+			return direct.RoundTrip(r)
+		}
+		r.URL.Host = strayLeader.Endpoint
+		response, err := direct.RoundTrip(r)
+		if err == nil && response.StatusCode == http.StatusServiceUnavailable {
+			turnedAway.Add(1)
+		}
+		return response, err
+	}))
+	swapped.Store(true)
+	do(t, c, session, addAgent)
+	assert.EqualValues(t, 1, turnedAway.Load())
+	assert.Equal(t, "cpus:1", total(t, c))
+}
+
 func TestEndpoints(t *testing.T) {
 	for _, bad := range []string{"", "localhost", "ftp://localhost:1", "http://", "http://localhost:1?x=1"} {
 		_, err := client.New([]string{bad})

@@ -104,6 +104,7 @@ func (n *Node) findFounders(self identity) ([]api.Member, error) {
 		}
 		if waiting != reported {
 			n.log.Warn("not in a cluster yet", "reason", waiting)
+			n.standing.Store(&standing{waiting: waiting})
 			reported = waiting
 		}
 		if !sleep(n.ctx, 100*time.Millisecond) {

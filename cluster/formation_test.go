@@ -33,7 +33,9 @@ func TestNoClusterFormsUntilEveryPeerAnswers(t *testing.T) {
 	for _, m := range c[:2] {
 		m.requireOutside("there is no answer from " + c[2].address + `"`)
 		assert.ErrorIs(t, result(t, m.submit(addAgent("a"))), allocator.CodeUnavailable)
-		assert.Equal(t, api.Status{ID: m.config.Name, Role: "follower"}, m.Status())
+		status := m.Status()
+		assert.Contains(t, status.Waiting, "needs all its nodes")
+		assert.Equal(t, api.Status{ID: m.config.Name, Role: "follower", Waiting: status.Waiting}, status)
 	}
 
 	c[2:].start()

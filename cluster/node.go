@@ -63,6 +63,7 @@ type Node struct {
 	store   *store
 	fsm     *fsm.FSM
 
+	standing  atomic.Pointer[standing]
 	raft      atomic.Pointer[raft.Raft] // nil until the cluster is formed
 	transport *transport                // set before raft is
 	reign     atomic.Pointer[reign]     // nil unless the node leads and its state is current
@@ -73,6 +74,9 @@ type Node struct {
 	close    func() error
 }
 
+// standing is a node's cluster, or why it has none yet.
+type standing struct{ cluster, waiting string }
+
 var errClosed = errors.New("the node was closed")
 
 // Open starts a node, which takes over the network. It returns at once, and
@@ -82,6 +86,7 @@ func Open(config Config, network Network) (_ *Node, err error) {
 	config.Peers = slices.Sorted(slices.Values(config.Peers))
 	n := &Node{config: config, log: cmp.Or(config.Logger, hclog.NewNullLogger()), network: network, finished: make(chan struct{})}
 	n.ctx, n.stop = context.WithCancelCause(context.Background())
+	n.standing.Store(&standing{waiting: "it is starting"})
 	n.fsm, n.close = fsm.New(n.fail), sync.OnceValue(n.shutdown)
 	if err = config.check(); err == nil {
 		n.store, err = openStore(config, n.log, n.fail)
@@ -113,6 +118,7 @@ func (n *Node) run() error {
 		return errors.Join(fmt.Errorf("starting from %s: %w", n.config.DataDir, err), n.transport.Close())
 	}
 	n.raft.Store(r)
+	n.standing.Store(&standing{cluster: self.hello(nil).Cluster})
 	n.followLeadership(r)
 	return nil
 }
@@ -206,9 +212,16 @@ func (n *Node) Leader() (address string, self bool) {
 	return string(leader), r.State() == raft.Leader
 }
 
+// Cluster returns the ID of the node's cluster, or why it has none.
+func (n *Node) Cluster() (id, waiting string) {
+	s := n.standing.Load()
+	return s.cluster, s.waiting
+}
+
 // Status describes this node alone.
 func (n *Node) Status() api.Status {
 	status := api.Status{ID: n.config.Name, Role: "follower", AppliedIndex: n.fsm.Pulse().Index}
+	status.Cluster, status.Waiting = n.Cluster()
 	r := n.raft.Load()
 	if r == nil {
 		return status

@@ -78,7 +78,7 @@ func (v *View) Resync(after string) (api.Resync, error) {
 	events, outstanding := v.Allocator.Since(index)
 	if fresh {
 		events = slices.DeleteFunc(events, func(e allocator.Event) bool {
-			return e.Type == allocator.EventAgentRemoved || e.Type == allocator.EventFrameworkRemoved
+			return e.Type == allocator.EventAgentRemoved || e.Type == allocator.EventFrameworkRemoved || e.Type == allocator.EventOperationStatus
 		})
 	} else if _, opened, _ := parseCursor(v.masterCursor); opened > index {
 		events = slices.Insert(events, 0, allocator.Event{Type: allocator.EventFenced, Epoch: v.Master.Epoch})

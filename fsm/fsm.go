@@ -162,6 +162,7 @@ func (f *FSM) View() *View {
 	defer f.mu.Unlock()
 	if f.view == nil {
 		f.view = &View{Allocator: f.state.allocator.View(), Index: f.state.Index, Cursor: f.state.cursor(), Master: f.state.sessions.describeMaster(), progress: f.state.progress}
+		f.view.Master.Recovery = f.view.Allocator.Recovery()
 		if master := f.state.sessions.master; master != nil {
 			f.view.masterCursor = master.Cursor
 		}

@@ -75,7 +75,7 @@ func TestAnyNodeTakesAnyRequest(t *testing.T) {
 		assert.GreaterOrEqual(t, read.Index, written.Index)
 		total := fmt.Sprintf(`[{"name":"cpus","type":"SCALAR","scalar":{"value":%d}}]`, i+1)
 		assert.JSONEq(t, fmt.Sprintf(`{"index":%d,"agent":"a%d","hostname":"a%[2]d","attributes":[],"state":"registered","active":true,
-			"resource_version":0,"total":%s,"available":%[3]s,"offered":[],"allocated":[]}`, read.Index, i, total), read.body)
+			"resource_version":0,"confirmed_version":0,"total":%s,"available":%[3]s,"offered":[],"allocated":[]}`, read.Index, i, total), read.body)
 	}
 	for _, node := range c.Nodes {
 		require.Equal(t, http.StatusOK, call(t, node, "/readyz", "").status)
@@ -115,6 +115,9 @@ func TestBadInputNamesItsCauseAndChangesNothing(t *testing.T) {
 		{commands, "", 405, "invalid", "POST"},
 		{"/v1/agents/nobody", "", 404, "not_found", `agent: "nobody"`},
 		{"/v1/agents?stat=gone", "", 400, "invalid", `"stat"`},
+		{"/v1/agents?state=lost", "", 400, "invalid", "unreachable"},
+		{"/v1/offers?after=AAAA", "", 400, "invalid", "after"},
+		{commands, `{"commands":[{"op":"pause"}],"commands":[]}`, 400, "invalid", "duplicate"},
 		{"/v1/agents?limit=0", "", 400, "invalid", "limit"},
 		{"/v1/agents?stale=yes", "", 400, "invalid", "stale"},
 		{"/v1/events?after=x", "", 400, "invalid", "after"},

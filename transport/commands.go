@@ -2,11 +2,13 @@ package transport
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"io"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
 
@@ -76,7 +78,8 @@ func (x *exchange) readBody() ([]byte, error) {
 	if _, exceeded := errors.AsType[*http.MaxBytesError](err); exceeded {
 		return nil, tooLarge
 	} else if err != nil {
-		return nil, allocator.CodeInvalid.Errorf("cannot read the body: %v", err)
+		// The fault is the connection's, and a repeat may be whole.
+		return nil, allocator.CodeUnavailable.Errorf("cannot read the body: %v", err)
 	}
 	return bytes.TrimPrefix(body, []byte("\ufeff")), nil
 }
@@ -88,8 +91,12 @@ type batchRequest struct {
 }
 
 func parseBatch(body []byte) (request batchRequest, err error) {
+	err = json.Unmarshal(body, &request, json.RejectUnknownMembers(true))
 	// What is wrong within one command must not refuse the others.
-	err = json.Unmarshal(body, &request, json.RejectUnknownMembers(true), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok && strings.HasPrefix(string(syntax.JSONPointer), "/commands/") {
+		request = batchRequest{}
+		err = json.Unmarshal(body, &request, json.RejectUnknownMembers(true), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	}
 	if err == nil && request.Commands == nil {
 		err = errors.New("commands: this field is required")
 	}
@@ -139,7 +146,8 @@ func parseStep(data []byte, inSession bool) (step api.Step) {
 		err = step.Command.UnmarshalJSON(data)
 	}
 	if err != nil {
-		return api.Step{Malformed: allocator.CodeInvalid.Errorf("%.1000s", err)}
+		code, _ := errors.AsType[allocator.Code](err)
+		return api.Step{Malformed: cmp.Or(code, allocator.CodeInvalid).Errorf("%.1000s", err)}
 	}
 	return step
 }

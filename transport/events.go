@@ -7,17 +7,20 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/fsm"
 	"github.com/allot/allot/internal/api"
 )
 
 // events streams from this node's own replica, so a reader costs the leader nothing.
 func (x *exchange) events() error {
-	values, err := x.parameters("after", "ended")
+	values, err := x.parameters("after", "ended", "types")
 	if err != nil {
 		return err
 	}
@@ -39,11 +42,33 @@ func (x *exchange) events() error {
 	ctx, cancel := context.WithCancel(x.r.Context())
 	defer cancel()
 	defer context.AfterFunc(x.closing, cancel)()
-	abortOn(x.stream(ctx, cursor, withEnded))
+	abortOn(x.stream(ctx, cursor, selection{strings.FieldsFunc(values.Get("types"), func(r rune) bool { return r == ',' }), withEnded}))
 	return nil
 }
 
-func (x *exchange) stream(ctx context.Context, cursor string, withEnded bool) error {
+// A selection is the part of each message that a reader wants.
+type selection struct {
+	types []string // none means all
+	ended bool
+}
+
+func (s selection) of(message api.Message) api.Message {
+	if len(s.types) > 0 {
+		var kept []allocator.Event
+		for _, e := range message.Events {
+			if slices.Contains(s.types, string(e.Type)) {
+				kept = append(kept, e)
+			}
+		}
+		message.Events = kept
+	}
+	if !s.ended {
+		message.Ended = nil
+	}
+	return message
+}
+
+func (x *exchange) stream(ctx context.Context, cursor string, wanted selection) error {
 	keepAlive := time.Tick(time.Second)
 	for ctx.Err() == nil {
 		messages, changed, err := x.node.FSM().Messages(cursor)
@@ -51,8 +76,9 @@ func (x *exchange) stream(ctx context.Context, cursor string, withEnded bool) er
 			return nil //nolint:nilerr // The reader fell behind, and hears so when it comes back.
 		}
 		for _, message := range messages {
-			if cursor = message.Cursor; withEnded || len(message.Events) > 0 {
-				if err := x.send(*message, withEnded); err != nil {
+			cursor = message.Cursor
+			if part := wanted.of(*message); len(part.Events)+len(part.Ended) > 0 {
+				if err := x.send(part); err != nil {
 					return err
 				}
 			}
@@ -78,10 +104,7 @@ func (x *exchange) stream(ctx context.Context, cursor string, withEnded bool) er
 	return nil
 }
 
-func (x *exchange) send(message api.Message, withEnded bool) error {
-	if !withEnded {
-		message.Ended = nil
-	}
+func (x *exchange) send(message api.Message) error {
 	data, err := json.Marshal(message, encoding)
 	if err == nil {
 		_, err = fmt.Fprintf(x, "id: %s\ndata: %s\n\n", message.Cursor, data)

@@ -217,10 +217,10 @@ type ownedConn struct {
 }
 
 func (p *Peers) own(conn net.Conn) net.Conn {
-	return ownedConn{conn, context.AfterFunc(p.ctx, func() { _ = conn.Close() })}
+	return &ownedConn{conn, context.AfterFunc(p.ctx, func() { _ = conn.Close() })}
 }
 
-func (c ownedConn) Close() error {
+func (c *ownedConn) Close() error {
 	c.release()
 	return c.Conn.Close()
 }

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -60,6 +61,9 @@ func (x *exchange) read(parameters []string, answer func(*fsm.View, url.Values) 
 	if stale, err := flag(values, "stale"); err != nil {
 		return err
 	} else if stale {
+		if cluster, waiting := x.node.Cluster(); cluster == "" {
+			return allocator.CodeUnavailable.Errorf("this node has no replica: %s", waiting)
+		}
 		return answer(x.node.FSM().View(), values)
 	}
 	return x.lead(nil, func(ctx context.Context) error {
@@ -74,10 +78,17 @@ func (x *exchange) read(parameters []string, answer func(*fsm.View, url.Values) 
 // A lister yields items, each with the position after which a page goes on.
 type lister[T any] func(*allocator.View, allocator.Query) iter.Seq2[string, T]
 
-func list[T any](items lister[T], filters ...string) func(*exchange) error {
+// The states by which lists can be filtered.
+var (
+	agentStates     = []string{"registered", "recovering", "unreachable", "gone"}
+	inverseStates   = []string{"outstanding", "answered"}
+	operationStates = []string{"PENDING", "FINISHED", "FAILED", "ERROR", "DROPPED", "GONE_BY_OPERATOR"}
+)
+
+func list[T any](items lister[T], states []string, filters ...string) func(*exchange) error {
 	return func(x *exchange) error {
 		return x.read(slices.Concat(filters, []string{"limit", "after"}), func(view *fsm.View, values url.Values) error {
-			query, limit, err := parseQuery(values)
+			query, limit, err := parseQuery(values, states)
 			if err != nil {
 				return err
 			}
@@ -85,7 +96,7 @@ func list[T any](items lister[T], filters ...string) func(*exchange) error {
 			var last string
 			for position, item := range items(view.Allocator, query) {
 				if len(page.Items) == limit {
-					page.Next = base64.RawURLEncoding.EncodeToString([]byte(last))
+					page.Next = base64.RawURLEncoding.EncodeToString([]byte(pagePrefix + last))
 					break
 				}
 				page.Items, last = append(page.Items, item), position
@@ -95,10 +106,21 @@ func list[T any](items lister[T], filters ...string) func(*exchange) error {
 	}
 }
 
-func parseQuery(values url.Values) (query allocator.Query, limit int, err error) {
-	after, err := base64.RawURLEncoding.DecodeString(values.Get("after"))
-	if err != nil {
+// pagePrefix tells a token that we gave from one that would silently start the list again.
+const pagePrefix = "after:"
+
+func parseQuery(values url.Values, states []string) (query allocator.Query, limit int, err error) {
+	token, err := base64.RawURLEncoding.DecodeString(values.Get("after"))
+	after, ours := strings.CutPrefix(string(token), pagePrefix)
+	if err != nil || len(token) > 0 && !ours {
 		return query, 0, allocator.CodeInvalid.Errorf(`after: want the "next" of the page before`)
+	}
+	if state := values.Get("state"); state != "" && !slices.Contains(states, state) {
+		return query, 0, allocator.CodeInvalid.Errorf("state: %.64q is not one of %v", state, states)
+	}
+	orphaned, err := flag(values, "orphaned")
+	if err != nil {
+		return query, 0, err
 	}
 	if limit = defaultLimit; values.Has("limit") {
 		if limit, err = strconv.Atoi(values.Get("limit")); err != nil || limit < 1 {
@@ -107,7 +129,7 @@ func parseQuery(values url.Values) (query allocator.Query, limit int, err error)
 	}
 	return allocator.Query{
 		Agent: values.Get("agent"), Framework: values.Get("framework"), Role: values.Get("role"),
-		ID: values.Get("id"), State: values.Get("state"), After: string(after),
+		ID: values.Get("id"), State: values.Get("state"), Orphaned: orphaned, After: after,
 	}, min(limit, maxLimit), nil
 }
 
@@ -125,7 +147,11 @@ func one[T any](items lister[T], noun string) func(*exchange) error {
 
 func (x *exchange) master() error {
 	return x.read(nil, func(view *fsm.View, _ url.Values) error {
-		return x.ok(api.Indexed[api.Master]{Index: view.Index, Value: view.Master})
+		return x.ok(struct {
+			Index  uint64 `json:"index"`
+			Cursor string `json:"cursor"`
+			api.Master
+		}{view.Index, view.Cursor, view.Master})
 	})
 }
 
@@ -163,10 +189,12 @@ func (x *exchange) state() error {
 			Offers        streamed[allocator.Offer]        `json:"offers"`
 			InverseOffers streamed[allocator.InverseOffer] `json:"inverse_offers"`
 			Reservations  streamed[allocator.Reservation]  `json:"reservations"`
+			Operations    streamed[allocator.Operation]    `json:"operations"`
 		}{
 			view.Index, view.Cursor, view.Master, view.Allocator.Settings(), view.Allocator.Allowlist(), view.Allocator.Paused(),
 			all(view, (*allocator.View).Roles), all(view, (*allocator.View).Frameworks), all(view, (*allocator.View).Agents),
 			all(view, (*allocator.View).Offers), all(view, (*allocator.View).InverseOffers), all(view, (*allocator.View).Reservations),
+			all(view, (*allocator.View).Operations),
 		})
 	})
 }

@@ -3,11 +3,13 @@
 package transport
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
 	"net/http"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -26,6 +28,8 @@ type Node interface {
 	Read(context.Context) (*fsm.View, error)
 	// Leader returns the leader's Raft address, or "", and whether it is this node.
 	Leader() (address string, self bool)
+	// Cluster returns the ID of the node's cluster, or why it has none.
+	Cluster() (id, waiting string)
 	Status() api.Status
 	FSM() *fsm.FSM
 }
@@ -62,7 +66,8 @@ func Serve(node Node, listener net.Listener, peers *Peers, log hclog.Logger) *Se
 	serve := func(listener net.Listener, forwarded bool) {
 		server := &http.Server{
 			Handler: s.routes(forwarded), ReadHeaderTimeout: clientTimeout, IdleTimeout: 5 * time.Minute,
-			ErrorLog: log.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Warn}),
+			ConnState: s.closeIfUnused(),
+			ErrorLog:  log.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Warn}),
 		}
 		s.servers = append(s.servers, server)
 		go func() {
@@ -74,6 +79,18 @@ func Serve(node Node, listener net.Listener, peers *Peers, log hclog.Logger) *Se
 	serve(listener, false)
 	serve(peers.forwarded(), true)
 	return s
+}
+
+// closeIfUnused closes at shutdown the connections that have sent nothing, for which net/http would wait.
+func (s *Server) closeIfUnused() func(net.Conn, http.ConnState) {
+	var unused sync.Map // net.Conn to the func() bool that spares it
+	return func(conn net.Conn, state http.ConnState) {
+		if state == http.StateNew {
+			unused.Store(conn, context.AfterFunc(s.closing, func() { _ = conn.Close() }))
+		} else if spare, found := unused.LoadAndDelete(conn); found {
+			spare.(func() bool)()
+		}
+	}
 }
 
 // Shutdown lets requests finish until the context ends, and then cuts them off.
@@ -102,7 +119,9 @@ func (s *Server) routes(forwarded bool) http.Handler {
 			w.Header().Set("X-Content-Type-Options", "nosniff")
 			w.Header().Set("Cache-Control", "no-store")
 			x := &exchange{s, w, r, forwarded}
-			if err := serve(x); err != nil {
+			if cluster, _ := s.node.Cluster(); cmp.Or(r.Header.Get(api.ClusterHeader), cluster) != cluster {
+				x.fail(allocator.CodeUnavailable.Errorf("this node is not in the cluster that the request is for"))
+			} else if err := serve(x); err != nil {
 				x.fail(err)
 			}
 		})
@@ -117,14 +136,15 @@ func (s *Server) routes(forwarded bool) http.Handler {
 		})
 	}
 	route("POST /v1/commands", (*exchange).commands)
-	route("GET /v1/agents", list((*allocator.View).Agents, "agent", "id", "state", "framework", "role"))
+	route("GET /v1/agents", list((*allocator.View).Agents, agentStates, "agent", "id", "state", "framework", "role"))
 	route("GET /v1/agents/{id}", one((*allocator.View).Agents, "agent"))
-	route("GET /v1/frameworks", list((*allocator.View).Frameworks, "framework", "id", "state", "agent", "role"))
+	route("GET /v1/frameworks", list((*allocator.View).Frameworks, agentStates[:2], "framework", "id", "state", "agent", "role"))
 	route("GET /v1/frameworks/{id}", one((*allocator.View).Frameworks, "framework"))
-	route("GET /v1/roles", list((*allocator.View).Roles, "role", "id", "framework"))
-	route("GET /v1/offers", list((*allocator.View).Offers, "id", "agent", "framework", "role"))
-	route("GET /v1/inverse_offers", list((*allocator.View).InverseOffers, "agent", "framework", "state"))
-	route("GET /v1/reservations", list((*allocator.View).Reservations, "agent", "role"))
+	route("GET /v1/roles", list((*allocator.View).Roles, nil, "role", "id", "framework"))
+	route("GET /v1/offers", list((*allocator.View).Offers, nil, "id", "agent", "framework", "role"))
+	route("GET /v1/inverse_offers", list((*allocator.View).InverseOffers, inverseStates, "agent", "framework", "state"))
+	route("GET /v1/reservations", list((*allocator.View).Reservations, nil, "agent", "role", "orphaned"))
+	route("GET /v1/operations", list((*allocator.View).Operations, operationStates, "id", "agent", "framework", "role", "state"))
 	route("GET /v1/state", (*exchange).state)
 	route("GET /v1/master", (*exchange).master)
 	route("GET /v1/events", (*exchange).events)

@@ -81,8 +81,8 @@ func (op Operation) Apply(bag Bag) (Bag, error) {
 			return Bag{}, fmt.Errorf("%s lacks %.200q", op.Type, step.Consumed.Sub(bag))
 		}
 		bag = bag.Sub(step.Consumed).Add(step.Converted)
-		if op.Type == OpDestroy && bag.Contains(step.Consumed) {
-			return Bag{}, fmt.Errorf("DESTROY would leave another copy of %q", step.Consumed)
+		if op.Type == OpDestroy && !bag.Intersect(step.Consumed).Empty() {
+			return Bag{}, fmt.Errorf("DESTROY would leave another copy of %.200q", bag.Intersect(step.Consumed))
 		}
 	}
 	return bag, nil
@@ -186,20 +186,29 @@ func (op Operation) unreserve() ([]Conversion, error) {
 func (op Operation) createOrDestroy() ([]Conversion, error) {
 	return op.oneEach(func(v Resource) (from, to Resource, err error) {
 		if op.Type == OpCreate {
-			return v.plain(), v, v.checkWritable()
+			return v.Plain(), v, v.checkWritable()
 		}
-		return v, v.plain(), v.checkWritable()
+		return v, v.Plain(), v.checkWritable()
 	})
 }
 
+// oneEach makes a step of each resource. Steps that cannot affect one another
+// become one, so that a long list costs one pass over a bag.
 func (op Operation) oneEach(step func(Resource) (from, to Resource, err error)) ([]Conversion, error) {
-	var steps []Conversion
-	for _, r := range op.Resources {
-		from, to, err := step(r)
-		if err != nil {
+	consumed, converted := make([]Resource, len(op.Resources)), make([]Resource, len(op.Resources))
+	for i, r := range op.Resources {
+		var err error
+		if consumed[i], converted[i], err = step(r); err != nil {
 			return nil, err
 		}
-		one, err := convert([]Resource{from}, []Resource{to})
+	}
+	steps, err := convert(consumed, converted)
+	if err != nil || len(steps[0].Consumed.items) == len(consumed) && steps[0].Consumed.Intersect(steps[0].Converted).Empty() {
+		return steps, err
+	}
+	steps = nil
+	for i := range consumed {
+		one, err := convert(consumed[i:i+1], converted[i:i+1])
 		if err != nil {
 			return nil, err
 		}
@@ -213,7 +222,7 @@ func (op Operation) resize() ([]Conversion, error) {
 	if err := volume.checkWritable(); err != nil {
 		return nil, err
 	}
-	resized, space := volume, volume.plain()
+	resized, space := volume, volume.Plain()
 	switch {
 	case len(op.Resources) > 1:
 		return nil, errors.New("it takes one volume")
@@ -270,8 +279,8 @@ func (r Resource) unreserved() Resource {
 	return r
 }
 
-// plain returns the disk space that a volume is made of.
-func (r Resource) plain() Resource {
+// Plain returns the disk space that a volume is made of, and any other resource as it is.
+func (r Resource) Plain() Resource {
 	disk := r.Disk
 	r.Disk, r.Shared = nil, false
 	if disk != nil && disk.Source != nil {

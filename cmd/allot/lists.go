@@ -19,19 +19,23 @@ import (
 type listing[T any] struct {
 	name, short, example string
 	filters              []string
+	orphaned             bool // it has that flag
 	list                 func(*client.Client, context.Context, ...client.ReadOption) iter.Seq2[T, error]
 	header               []string
 	row                  func(T) []string
 }
 
 var filters = map[string]func(string) client.ReadOption{
-	"agent": client.ByAgent, "framework": client.ByFramework, "role": client.ByRole, "state": client.ByState[string],
+	"agent": client.ByAgent, "framework": client.ByFramework, "role": client.ByRole, "state": client.ByState[string], "id": client.ByID,
 }
 
 func (l listing[T]) command() *cobra.Command {
 	cmd := &cobra.Command{Use: l.name, Short: l.short, Example: l.example, Args: arguments(cobra.NoArgs)}
 	asJSON := cmd.Flags().Bool("json", false, "print a JSON array, with every detail")
 	stale := cmd.Flags().Bool("stale", false, "take any node's word, which may be behind; works without a quorum")
+	if l.orphaned {
+		cmd.Flags().Bool("orphaned", false, "show only those whose role has no framework")
+	}
 	values := map[string]*string{}
 	for _, name := range l.filters {
 		values[name] = cmd.Flags().String(name, "", "show only those with this `"+name+"`")
@@ -43,6 +47,9 @@ func (l listing[T]) command() *cobra.Command {
 		}
 		if *stale {
 			options = append(options, client.Stale())
+		}
+		if orphaned, _ := cmd.Flags().GetBool("orphaned"); orphaned {
+			options = append(options, client.Orphaned())
 		}
 		var items []T
 		if err := r.within(cmd.Context(), func(ctx context.Context) (err error) {
@@ -80,6 +87,9 @@ func agentsCommand() *cobra.Command {
 		list:    (*client.Client).Agents,
 		header:  []string{"AGENT", "HOSTNAME", "STATE", "ACTIVE", "TOTAL", "ALLOCATED", "OFFERED"},
 		row: func(a allocator.Agent) []string {
+			if a.Overdrawn {
+				a.State += ", overdrawn"
+			}
 			return append([]string{a.Agent, a.Hostname, string(a.State), yesNo(a.Active), summarize(a.Total)}, summarizeHoldings(a.Allocated, a.Offered)...)
 		},
 	}.command()
@@ -127,10 +137,12 @@ func offersCommand() *cobra.Command {
 
 func reservationsCommand() *cobra.Command {
 	return listing[allocator.Reservation]{
-		name: "reservations", short: "List reservations, by agent and role", example: "  allot reservations --role db",
-		filters: []string{"agent", "role"},
-		list:    (*client.Client).Reservations,
-		header:  []string{"AGENT", "ROLE", "RESOURCES"},
-		row:     func(r allocator.Reservation) []string { return []string{r.Agent, r.Role, r.Resources.String()} },
+		name: "reservations", short: "List reservations, by agent and role", example: "  allot reservations --role db\n  allot reservations --orphaned",
+		filters: []string{"agent", "role"}, orphaned: true,
+		list:   (*client.Client).Reservations,
+		header: []string{"AGENT", "ROLE", "ORPHANED", "RESOURCES"},
+		row: func(r allocator.Reservation) []string {
+			return []string{r.Agent, r.Role, yesNo(r.Orphaned), r.Resources.String()}
+		},
 	}.command()
 }

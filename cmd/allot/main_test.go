@@ -60,7 +60,7 @@ func TestAnOperatorsDay(t *testing.T) {
 	assert.Regexp(t, `(?m)^http://\S+ +n\d +leader `, run("status"))
 	assert.Regexp(t, `(?m)^prod +2\.5 .* cpus:2\n^prod/web +1 .* cpus:2;mem:64 +cpus:20 `, run("roles"))
 	assert.Regexp(t, `(?m)^web +registered +yes +prod/web `, run("frameworks"))
-	assert.Regexp(t, `(?m)^a2 +prod +cpus\(prod\):2$`, run("reservations"))
+	assert.Regexp(t, `(?m)^a2 +prod +no +cpus\(prod\):2$`, run("reservations"))
 	assert.Regexp(t, `(?m)^\w+-O1 +\w+ `, run("offers"))
 
 	assert.Equal(t, "Agent a1 is gone.\n", run("agent", "remove", "a1", "--gone"))
@@ -104,6 +104,8 @@ func TestMistakesOnTheCommandLine(t *testing.T) {
 		"give --guarantees":          {"quota", "set", "a"},
 		"above its limit":            {"quota", "set", "a", "--limits", "cpus:1", "--guarantees", "cpus:2"},
 		"must be a number above 0":   {"weight", "set", "a", "0"},
+		"weight: it must be":         {"weight", "set", "a", "-1"},
+		"below the least amount":     {"quota", "set", "a", "--limits", "cpus:0.0001"},
 		"want host:port":             {"agents", "--endpoints", "localhost"},
 		`"data-dir" not set`:         {"server"},
 		`http-addr: "" is not`:       {"server", "--data-dir", dir, "--http-addr", ""},
@@ -126,6 +128,10 @@ func TestReplay(t *testing.T) {
 	out, err := allot(t, story, "replay", "-")
 	require.NoError(t, err)
 	assert.Contains(t, out, "2 commands, 1 cycle, 1 offer, 1 expectation met")
+
+	out, err = allot(t, "\r\n", "replay", "-")
+	require.Error(t, err)
+	assert.Contains(t, out, "it is empty")
 
 	out, err = allot(t, story, "replay", "--json", "-")
 	require.NoError(t, err)

@@ -4,11 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/client"
 )
 
@@ -26,7 +29,7 @@ type nodeStatus struct {
 func statusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "status",
-		Short:   "Show the nodes, the leader and the master",
+		Short:   "Show the nodes, the leader, and the master's recovery",
 		Long:    "Show what each endpoint says of itself. The exit status is 1 unless a leader serves.",
 		Example: "  allot status --endpoints 127.0.0.1:7460,127.0.0.1:7461,127.0.0.1:7462",
 		Args:    arguments(cobra.NoArgs),
@@ -52,6 +55,8 @@ func (s *clusterStatus) read(ctx context.Context, r remote) error {
 	switch {
 	case !slices.ContainsFunc(s.Nodes, func(n nodeStatus) bool { return n.Err == nil }):
 		return errors.New("no node answers; check --endpoints or ALLOT_ENDPOINTS")
+	case s.clusters() > 1:
+		return errors.New("these nodes are in different clusters: one has lost its data and formed its own, or an endpoint is wrong")
 	case !slices.ContainsFunc(s.Nodes, func(n nodeStatus) bool { return n.Leader != "" }):
 		return errors.New("there is no leader: an election is under way, or too few nodes are up")
 	}
@@ -62,24 +67,51 @@ func (s *clusterStatus) read(ctx context.Context, r remote) error {
 	return err
 }
 
+func (s *clusterStatus) clusters() int {
+	ids := map[string]bool{}
+	for _, n := range s.Nodes {
+		ids[n.Cluster] = true
+	}
+	delete(ids, "")
+	return len(ids)
+}
+
 func (s *clusterStatus) print(cmd *cobra.Command) error {
 	var rows [][]string
 	for _, n := range s.Nodes {
-		row := []string{n.Endpoint, n.ID, n.Role, n.Leader, strconv.FormatUint(n.Term, 10), strconv.FormatUint(n.AppliedIndex, 10)}
+		row := []string{n.Endpoint, n.ID, n.Role, n.Leader, n.Cluster, strconv.FormatUint(n.Term, 10), strconv.FormatUint(n.AppliedIndex, 10)}
 		if n.Err != nil {
-			row = []string{n.Endpoint, "", "unreachable", "", "", ""}
+			row = []string{n.Endpoint, "", "unreachable", "", "", "", ""}
 			defer cmd.PrintErrln(printable(n.Error))
+		} else if n.Waiting != "" {
+			row[2] = "waiting"
+			defer cmd.PrintErrln(printable(n.ID + " is in no cluster: " + n.Waiting))
 		}
 		rows = append(rows, row)
 	}
 	out := cmd.OutOrStdout()
-	if err := printTable(out, []string{"ENDPOINT", "NODE", "ROLE", "LEADER", "TERM", "APPLIED"}, rows); err != nil || s.Master == nil {
+	if err := printTable(out, []string{"ENDPOINT", "NODE", "ROLE", "LEADER", "CLUSTER", "TERM", "APPLIED"}, rows); err != nil || s.Master == nil {
 		return err
 	}
 	if s.Master.Epoch == 0 {
 		fmt.Fprintln(out, "\nNo master has opened a session.")
 	} else {
-		fmt.Fprintf(out, "\nThe master has epoch %d.\n", s.Master.Epoch)
+		fmt.Fprintf(out, "\nThe master has epoch %d. %s\n", s.Master.Epoch, describeRecovery(s.Master.Recovery))
 	}
 	return nil
+}
+
+func describeRecovery(r allocator.Recovery) string {
+	missing := fmt.Sprintf("%d of %s and %s have not returned", r.MissingAgents, count(r.Agents, "agent"), count(r.MissingFrameworks, "framework"))
+	switch r.State {
+	case allocator.RecoveryWaiting:
+		return fmt.Sprintf("Recovery is waiting:\n%s, and have %v left.", missing, time.Duration(math.Ceil(r.SecondsLeft))*time.Second)
+	case allocator.RecoveryAlarm:
+		return "Recovery needs a decision.\n\nALARM: " + missing + `, which is past recovery_removal_limit.
+See "allot agents --state recovering", then run "allot recovery remove" or "allot recovery wait".`
+	case allocator.RecoveryRemoving:
+		return "Recovery is removing what is missing:\n" + missing + "."
+	default:
+		return "Recovery is complete."
+	}
 }

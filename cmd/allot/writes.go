@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/client"
@@ -15,19 +16,25 @@ import (
 
 // write commits one command and then prints a line.
 func (r remote) write(cmd *cobra.Command, command allocator.Command, done string) error {
+	_, err := r.commit(cmd, command)
+	if err == nil {
+		say(cmd, "%s", done)
+	}
+	return err
+}
+
+func (r remote) commit(cmd *cobra.Command, command allocator.Command) (result client.Result, err error) {
 	// A malformed command needs no cluster to tell it so.
 	if _, err := (allocator.Envelope{Command: command}).MarshalJSON(); err != nil {
-		return err
+		return result, err
 	}
-	return r.inSession(cmd.Context(), func(session *client.Session) error {
-		return r.within(cmd.Context(), func(ctx context.Context) error {
-			_, err := session.Do(ctx, command)
-			if err == nil {
-				fmt.Fprintln(cmd.OutOrStdout(), printable(done))
-			}
+	err = r.inSession(cmd.Context(), func(session *client.Session) error {
+		return r.within(cmd.Context(), func(ctx context.Context) (err error) {
+			result, err = session.Do(ctx, command)
 			return err
 		})
 	})
+	return result, err
 }
 
 func quotaCommand() *cobra.Command {
@@ -70,6 +77,9 @@ func (q quantitiesFlag) Set(text string) error {
 		if err != nil {
 			return fmt.Errorf("%q is not a name and a number, such as cpus:4", piece)
 		}
+		if amount > 0 && amount < 0.001 {
+			return fmt.Errorf("%q is below the least amount, 0.001", piece)
+		}
 		if _, repeated := q[name]; repeated {
 			return fmt.Errorf("%q is given twice", name)
 		}
@@ -86,6 +96,14 @@ func weightCommand() *cobra.Command {
 		Example: "  allot weight set web 2.5",
 		Args:    arguments(cobra.ExactArgs(2)),
 	}
+	set.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok {
+			if _, notNumber := strconv.ParseFloat(unknown.GetSpecifiedShortnames(), 64); notNumber == nil {
+				return errors.New("weight: it must be a number above 0")
+			}
+		}
+		return usageError(cmd, err)
+	})
 	remoteCommand(set, func(r remote, args []string) error {
 		weight, err := strconv.ParseFloat(args[1], 64)
 		if err != nil {

@@ -13,6 +13,9 @@ const (
 // ForwardedHeader is set on a reply that a node fetched from the leader.
 const ForwardedHeader = "Allot-Forwarded"
 
+// ClusterHeader, on a request, names the only cluster that may answer it.
+const ClusterHeader = "Allot-Cluster"
+
 // A Batch is commands that are applied in order, within one log entry.
 type Batch struct {
 	Session  string `msgpack:"session"`
@@ -103,6 +106,8 @@ type Status struct {
 	ID           string   `json:"id"`
 	Role         string   `json:"role"`
 	Leader       string   `json:"leader"`
+	Cluster      string   `json:"cluster"`
+	Waiting      string   `json:"waiting,omitzero"` // why it has no cluster yet
 	Term         uint64   `json:"term"`
 	AppliedIndex uint64   `json:"applied_index"`
 	Members      []Member `json:"members"`
@@ -116,8 +121,9 @@ type Member struct {
 
 // Master describes the master session. Its epoch is 0 if there has been none.
 type Master struct {
-	Epoch    uint64 `json:"epoch"`
-	Sequence uint64 `json:"sequence"`
+	Epoch    uint64             `json:"epoch"`
+	Sequence uint64             `json:"sequence"`
+	Recovery allocator.Recovery `json:"recovery"`
 }
 
 // Hello is what a node says of itself when a peer connects.

@@ -16,10 +16,10 @@ type Embedded struct {
 func NewEmbedded() *Embedded { return &Embedded{State: allocator.New("trace")} }
 
 // Queue applies the command at once.
-func (e *Embedded) Queue(command allocator.Command) func() error {
-	_, err := e.State.Apply(command)
+func (e *Embedded) Queue(command allocator.Command) func() (allocator.Result, error) {
+	result, err := e.State.Apply(command)
 	e.State.Drain()
-	return func() error { return err }
+	return func() (allocator.Result, error) { return result, err }
 }
 
 // Advance moves the clock on.

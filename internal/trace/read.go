@@ -46,12 +46,14 @@ func Read(r io.Reader) iter.Seq2[Step, error] {
 		lines := bufio.NewScanner(transform.NewReader(text, unicode.BOMOverride(transform.Nop)))
 		lines.Buffer(nil, maxLineBytes)
 		lines.Split(scanWithNewline)
-		number := 1
+		number, blank := 1, true
 		for ; lines.Scan(); number++ {
 			if lines.Err() != nil && !bytes.HasSuffix(lines.Bytes(), []byte("\n")) {
 				break // The line is cut short, which is not its fault.
 			}
-			step, err := parse(bytes.TrimSpace(lines.Bytes()))
+			line := bytes.TrimSpace(lines.Bytes())
+			blank = blank && len(line) == 0
+			step, err := parse(line)
 			if err != nil {
 				yield(Step{}, fmt.Errorf("line %d: %w", number, err))
 				return
@@ -64,6 +66,8 @@ func Read(r io.Reader) iter.Seq2[Step, error] {
 			yield(Step{}, fmt.Errorf("line %d: it is longer than %d MiB", number, maxLineBytes>>20))
 		} else if err != nil {
 			yield(Step{}, fmt.Errorf("line %d: cannot read on: %w", number, err))
+		} else if blank {
+			yield(Step{}, errors.New("it is empty"))
 		}
 	}
 }

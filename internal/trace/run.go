@@ -18,7 +18,7 @@ import (
 // only when told to, and which visits agents in byte order.
 type Target interface {
 	// Queue sends a command behind those before it. The result waits for its outcome.
-	Queue(allocator.Command) func() error
+	Queue(allocator.Command) func() (allocator.Result, error)
 	Advance(time.Duration) error
 	// Allocate runs one cycle, and returns its offers and inverse offers.
 	Allocate() (made []allocator.Event, took time.Duration, err error)
@@ -62,7 +62,7 @@ type runner struct {
 
 type queued struct {
 	step Step
-	wait func() error
+	wait func() (allocator.Result, error)
 }
 
 type directive interface {
@@ -79,8 +79,7 @@ func (r *runner) step(step Step) error {
 		}
 	}
 	if step.directive == nil {
-		r.queue(step)
-		return nil
+		return r.confirming(step)
 	}
 	if err := step.directive.run(r, step.Line); err != nil {
 		return fmt.Errorf("line %d: %w", step.Line, err)
@@ -100,7 +99,8 @@ func (r *runner) flush() error {
 	waiting := r.queued
 	r.queued = nil
 	for _, q := range waiting {
-		if err := q.step.Judge(q.wait()); err != nil {
+		_, outcome := q.wait()
+		if err := q.step.Judge(outcome); err != nil {
 			return err
 		}
 	}

@@ -56,16 +56,16 @@ func (t *Target) Close() error { return errors.Join(t.session.Close(t.ctx), t.no
 func (t *Target) Failovers() int { return t.failovers }
 
 // Queue sends a command without waiting for it.
-func (t *Target) Queue(command allocator.Command) func() error {
+func (t *Target) Queue(command allocator.Command) func() (allocator.Result, error) {
 	call := t.session.Queue(t.ctx, command)
 	if t.commands++; t.commands%failoverEvery == firstFailover {
 		if err := t.failOver(); err != nil {
-			return func() error { return err }
+			return func() (allocator.Result, error) { return allocator.Result{}, err }
 		}
 	}
-	return func() error {
-		_, err := call.Wait(t.ctx)
-		return err
+	return func() (allocator.Result, error) {
+		result, err := call.Wait(t.ctx)
+		return result.Result, err
 	}
 }
 

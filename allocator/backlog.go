@@ -1,0 +1,204 @@
+package allocator
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/allot/allot/allocator/resources"
+)
+
+// An agent's backlog is its operations that are not yet part of its confirmed
+// total: the pending ones, and ended ones behind them. Three things hold.
+//
+//   - The total is the confirmed total with the backlog replayed in order.
+//   - The backlog is in version order, but for taken disk operations, which come first.
+//   - Each pending disk operation has a holding of what it consumes, unless the agent is removed.
+
+// confirmed is the total as of ConfirmedVersion.
+func (a *agent) confirmed() resources.Bag {
+	if len(a.Backlog) == 0 {
+		return a.Total
+	}
+	return a.Confirmed
+}
+
+func (a *agent) findOperation(key pair, version uint64) *operation {
+	for _, op := range a.Backlog {
+		if op.key() == key && op.Version == version {
+			return op
+		}
+	}
+	return nil
+}
+
+func (a *agent) countPending() (n int) {
+	for _, op := range a.Backlog {
+		if op.pending() {
+			n++
+		}
+	}
+	return n
+}
+
+// busy reports whether something waits for the agent's word, or for its resources.
+func (a *agent) busy() bool { return len(a.Backlog)+len(a.Claims) > 0 }
+
+// openBacklog must come before any change to the backlog or the confirmed total, and rebuild after.
+func (d *draft) openBacklog() {
+	if !d.backlogOpen {
+		d.Confirmed, d.Backlog, d.backlogOpen = d.confirmed(), slices.Clone(d.Backlog), true
+	}
+}
+
+// speculate appends an operation, if it applies to the draft's total. It gives
+// it a number, a version and, if it has none, an ID.
+func (s *State) speculate(d *draft, op operation, confirmed bool) (_ *operation, err error) {
+	total, err := op.Request.Apply(d.Total)
+	if err != nil {
+		return nil, err
+	}
+	d.openBacklog()
+	d.Version++
+	op.Agent, op.Version, op.Number, op.State = d.ID, d.Version, s.nextNumber(d), OperationPending
+	op.ID = cmp.Or(op.Request.ID, s.view.operationID(op.Framework, op.Number, func(key pair) bool { return s.inUse(d, key) }))
+	op.Request = new(*op.Request)
+	op.Request.ID = op.ID
+	op.Steps, err = op.Request.Steps()
+	if confirmed {
+		op.State = OperationFinished
+	}
+	if !op.onDisk() {
+		d.setTotal(total)
+	}
+	d.Backlog, d.noted = append(d.Backlog, &op), append(d.noted, &op)
+	return &op, err
+}
+
+func (s *State) nextNumber(d *draft) uint64 {
+	d.numbered++
+	return s.view.lastOperation + d.numbered
+}
+
+func (s *State) inUse(d *draft, key pair) bool {
+	return s.view.operation(key) != nil || slices.ContainsFunc(d.noted, func(op *operation) bool { return op.key() == key })
+}
+
+// revise replaces an operation of the backlog with a copy that may be changed.
+func (d *draft) revise(op *operation) *operation {
+	d.openBacklog()
+	next := new(*op)
+	d.Backlog[slices.Index(d.Backlog, op)] = next
+	d.noted = append(slices.DeleteFunc(d.noted, func(noted *operation) bool { return noted == op }), next)
+	return next
+}
+
+func (d *draft) end(op *operation, state OperationState, message string) *operation {
+	op = d.revise(op)
+	op.State, op.Message = state, clip(message)
+	d.ended = append(d.ended, op)
+	d.shaken = d.shaken || state != OperationFinished
+	return op
+}
+
+func clip(message string) string {
+	return strings.ToValidUTF8(message[:min(len(message), maxMessageBytes)], "")
+}
+
+// endAll is for an agent that will never answer.
+func (s *State) endAll(d *draft, message string) {
+	d.Claims = nil
+	for _, op := range d.Backlog {
+		if op.pending() {
+			d.end(op, OperationGone, message)
+		}
+	}
+	s.rebuild(d)
+}
+
+// replay returns a total after the operation, or as it is if the operation has no effect on it.
+func (op *operation) replay(total resources.Bag) resources.Bag {
+	if op.State != OperationFinished && (!op.pending() || op.onDisk()) {
+		return total
+	}
+	after := total
+	for _, step := range op.Steps {
+		if !after.Contains(step.Consumed) {
+			return total
+		}
+		after = after.Sub(step.Consumed).Add(step.Converted)
+	}
+	return after.Once()
+}
+
+// rebuild folds what it can into the confirmed total, and derives the rest again.
+func (s *State) rebuild(d *draft) {
+	d.openBacklog()
+	blocked := false
+	d.Backlog = slices.DeleteFunc(d.Backlog, func(op *operation) bool {
+		if blocked = blocked || op.pending() && !op.Taken; blocked || op.pending() {
+			return false
+		}
+		if d.Confirmed = op.replay(d.Confirmed); !op.Taken {
+			d.ConfirmedVersion = max(d.ConfirmedVersion, op.Version)
+		}
+		return true
+	})
+	total := d.Confirmed
+	for _, op := range d.Backlog {
+		total = op.replay(total)
+	}
+	d.setTotal(total)
+	if d.backlogOpen = false; len(d.Backlog) == 0 {
+		d.Confirmed, d.Backlog = resources.Bag{}, nil
+	}
+	s.holdForOperations(d)
+	if d.shaken {
+		d.refit()
+	}
+	d.reviseClaims()
+}
+
+// holdForOperations keeps what pending disk operations consume from being
+// offered. Without its framework, such a holding counts for no one.
+func (s *State) holdForOperations(d *draft) {
+	d.drop((*holding).converting)
+	for _, op := range d.Backlog {
+		if op.pending() && op.onDisk() && d.Removal == nil {
+			h := holding{Operation: op.Number}
+			if _, known := s.view.frameworks.Get(op.Framework); known || slices.Contains(d.vouched, op.Framework) {
+				h.Framework, h.Role = op.Framework, op.Role
+			}
+			d.give(&h, op.Steps[0].Consumed)
+		}
+	}
+}
+
+// refit rescinds the offers that a total has no room for, newest first, after
+// it has turned out otherwise than was speculated. Settling lifts Overdrawn
+// again if the allocations fit.
+func (d *draft) refit() {
+	room := d.Total
+	var offers []*holding
+	for _, h := range d.Holdings {
+		if h.offered() {
+			offers = append(offers, h)
+		} else {
+			room = room.Sub(h.Resources.Filter(isExclusive))
+		}
+	}
+	slices.SortFunc(offers, func(h, g *holding) int { return cmp.Compare(h.Offer, g.Offer) })
+	for _, offer := range offers {
+		if room.Contains(offer.Resources.Once()) {
+			room = room.Sub(offer.Resources.Filter(isExclusive))
+		} else {
+			d.drop(func(h *holding) bool { return h == offer })
+		}
+	}
+	d.Overdrawn, d.shaken = true, false
+}
+
+func (a *agent) coversAllocations() bool {
+	allocations := slices.DeleteFunc(slices.Clone(a.Holdings), func(h *holding) bool { return !h.allocated() })
+	return a.Total.Contains(sum(allocations).Once())
+}

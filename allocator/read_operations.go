@@ -1,0 +1,78 @@
+package allocator
+
+import (
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/allot/allot/allocator/resources"
+)
+
+// An Operation is the record of an operation on one agent, or of an [Unreserve].
+type Operation struct {
+	OperationStatus
+	Role string `json:"role,omitzero"`
+	// Operation is nil for an Unreserve, and may be for an ended one that an agent told of.
+	Operation *resources.Operation `json:"operation,omitzero"`
+	// Converted is what a disk operation has made, if its status said so.
+	Converted resources.Bag `json:"converted,omitzero"`
+
+	// A pending Unreserve waits for these.
+	Unconfirmed []string      `json:"unconfirmed,omitzero"` // agents that have yet to confirm
+	InUse       []Reservation `json:"in_use,omitzero"`
+	Blocking    []Reservation `json:"blocking,omitzero"` // volumes that it was not asked to destroy
+}
+
+// Operations yields positions and operations, by framework and ID. It heeds
+// Framework, ID, Agent, Role and State.
+func (v *View) Operations(q Query) iter.Seq2[string, Operation] {
+	return func(yield func(string, Operation) bool) {
+		var after pair
+		after.major, after.minor, _ = strings.Cut(q.After, "/")
+		start := slices.MaxFunc([]pair{after, {q.Framework, ""}}, pair.compare)
+		v.operations.Ascend(keyed[*operation]{pair: start}, func(entry keyed[*operation]) bool {
+			op := entry.value
+			if entry.pair != after && matches(q.Framework, op.Framework) && matches(q.ID, op.ID) &&
+				matches(q.Agent, op.Agent) && matches(q.Role, op.Role) && matches(q.State, string(op.State)) {
+				return yield(op.Framework+"/"+op.ID, v.describeOperation(op))
+			}
+			return matches(q.Framework, op.Framework)
+		})
+	}
+}
+
+func (v *View) describeOperation(op *operation) Operation {
+	described := Operation{OperationStatus: op.status(), Role: op.Role, Operation: op.Request}
+	if op.onDisk() && len(op.Steps) > 0 && !op.Steps[0].Converted.Equal(op.Steps[0].Consumed) {
+		described.Converted = op.Steps[0].Converted
+	}
+	if op.Agent != "" {
+		return described
+	}
+	note := func(list *[]Reservation, a *agent, bag resources.Bag) {
+		if !bag.Empty() {
+			*list = append(*list, Reservation{Agent: a.ID, Role: op.Role, Resources: bag, Orphaned: v.orphaned(op.Role)})
+		}
+	}
+	for _, id := range minors(v.claims, op.ID) {
+		a, _ := v.agents.Get(id)
+		c := a.Claims[slices.IndexFunc(a.Claims, func(c claim) bool { return c.ID == op.ID })]
+		if c.unconfirmed(a) {
+			described.Unconfirmed = append(described.Unconfirmed, id)
+		}
+		volumes := c.volumes(a.Total)
+		if inUse := c.Remaining.Sub(flatten(volumes)); c.Request.DestroyVolumes {
+			note(&described.InUse, a, inUse.Add(volumes))
+		} else {
+			note(&described.InUse, a, inUse)
+			note(&described.Blocking, a, volumes)
+		}
+	}
+	return described
+}
+
+// orphaned reports that no framework could be offered what is reserved to a role.
+func (v *View) orphaned(name string) bool {
+	r, known := v.roles.Get(name)
+	return !known || !r.inTree()
+}

@@ -1,0 +1,253 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/allot/allot/allocator"
+)
+
+// A Courier carries operations between Allot and a master's agents, until each
+// has ended. The master only moves messages: those that the courier gives it to
+// the agents, and the agents' to [Courier.AddAgent] and [Courier.Receive].
+//
+// It keeps nothing that a new master would miss. While an agent has anything
+// pending, the courier asks it for a report now and then, and Allot's answer to
+// that says what to send again. It is safe for concurrent use.
+type Courier struct {
+	session *Session
+	send    func(agent string, message ToAgent)
+	retry   time.Duration
+
+	mu      sync.Mutex
+	agents  map[string]*addition
+	waiting map[string]*wait
+}
+
+// An addition is this master's of one agent.
+type addition struct {
+	index    uint64 // of the latest; a removal before it is old news
+	underWay int
+}
+
+// A wait is for an agent that may have something pending.
+type wait struct {
+	index      uint64 // only a later entry can show that it has not
+	checkpoint bool   // only a report can
+	due        time.Time
+	pause      time.Duration
+}
+
+// NewCourier starts a courier, which lasts as long as the session. It calls send
+// from any goroutine; send must not block, and may lose the message. An agent
+// that has not answered is asked after retry, and then less often, down to once
+// in 16 times that.
+func (s *Session) NewCourier(retry time.Duration, send func(agent string, message ToAgent)) *Courier {
+	c := &Courier{session: s, send: send, retry: max(retry, time.Millisecond), agents: map[string]*addition{}, waiting: map[string]*wait{}}
+	go c.listen()
+	go c.remind()
+	return c
+}
+
+// AddAgent registers an agent, with the report that it has sent. The command's
+// total, version and operations are taken from that.
+func (c *Courier) AddAgent(ctx context.Context, command allocator.AddAgent, message FromAgent) error {
+	if message.Report == nil {
+		return classify(allocator.CodeInvalid.Errorf("an agent registers with a report"))
+	}
+	c.mu.Lock()
+	added := cmp.Or(c.agents[command.Agent], &addition{})
+	c.agents[command.Agent] = added
+	added.underWay++
+	c.await(command.Agent, 0) // Should the outcome be unknown, a report settles it.
+	c.mu.Unlock()
+
+	index, err := c.pass(ctx, command.Agent, message, &command)
+
+	c.mu.Lock()
+	added.index, added.underWay = max(added.index, index), added.underWay-1
+	known := added.index
+	c.mu.Unlock()
+	if errors.Is(err, allocator.CodeAgentGone) || errors.Is(err, ErrRefused) && known == 0 {
+		c.forget(command.Agent, known+1)
+	}
+	return err
+}
+
+// Receive passes on any other message of an agent. If the error wraps
+// [allocator.CodeNotFound], have the agent register; if it wraps
+// [allocator.CodeAgentGone], have it shut down. After others there is nothing to repeat.
+func (c *Courier) Receive(ctx context.Context, agent string, message FromAgent) error {
+	c.mu.Lock()
+	var known uint64
+	if added := c.agents[agent]; added != nil {
+		known = max(added.index, 1) // Its first addition may have no outcome yet.
+	}
+	c.mu.Unlock()
+	if known == 0 {
+		// Allot trusts a recovering agent's first report not to be older than its statuses.
+		return classify(allocator.CodeNotFound.Errorf("agent: %q has not registered with this master", agent))
+	}
+	_, err := c.pass(ctx, agent, message, nil)
+	if errors.Is(err, allocator.CodeNotFound) || errors.Is(err, allocator.CodeAgentGone) {
+		c.forget(agent, known+1)
+	}
+	return err
+}
+
+// pass commits a message, sends the agent the answer, and returns the index.
+func (c *Courier) pass(ctx context.Context, agent string, message FromAgent, registration *allocator.AddAgent) (uint64, error) {
+	commands, acknowledged := message.commands(agent, registration)
+	calls := make([]*Call, len(commands))
+	for i, command := range commands {
+		calls[i] = c.session.Queue(ctx, command)
+	}
+	var last Result
+	for _, call := range calls {
+		var err error
+		if last, err = call.Wait(ctx); err != nil {
+			return 0, err
+		}
+	}
+	c.learn(agent, last, message.Report != nil)
+	if answer := answerTo(last.Result, acknowledged); answer.Acknowledged != nil || answer.Checkpoint != nil || answer.Operations != nil {
+		c.send(agent, answer)
+	}
+	return last.Index, nil
+}
+
+// commands says what a message means for Allot, and what can be acknowledged
+// once all of that is committed. Every end goes as a status, since a report that
+// was overtaken is ignored. The report goes last, so that its answer is current.
+func (m FromAgent) commands(agent string, registration *allocator.AddAgent) (commands []allocator.Command, acknowledged []allocator.Delivery) {
+	statuses := m.Statuses
+	if m.Report != nil {
+		statuses = slices.Concat(statuses, m.Report.Operations)
+	}
+	for _, op := range statuses {
+		if op.State.Terminal() && !slices.Contains(acknowledged, delivery(op)) {
+			acknowledged = append(acknowledged, delivery(op))
+			commands = append(commands, allocator.UpdateOperation{
+				Agent: agent, Framework: op.Framework, ID: op.ID, ResourceVersion: op.ResourceVersion,
+				State: op.State, Converted: op.Converted, Message: strings.ToValidUTF8(op.Message, "?"),
+			})
+		}
+	}
+	if m.Report == nil {
+		return commands, acknowledged
+	}
+	listed := slices.Clone(m.Report.Operations)
+	for i := range listed {
+		listed[i].Message = strings.ToValidUTF8(listed[i].Message, "?")
+	}
+	if registration == nil {
+		return append(commands, allocator.UpdateAgent{Agent: agent, Total: &m.Report.Total, ResourceVersion: &m.Report.ResourceVersion, Operations: listed}), acknowledged
+	}
+	add := *registration
+	add.Total, add.ResourceVersion, add.Operations = m.Report.Total, &m.Report.ResourceVersion, listed
+	return append(commands, add), acknowledged
+}
+
+func answerTo(result allocator.Result, acknowledged []allocator.Delivery) ToAgent {
+	answer := ToAgent{Acknowledged: acknowledged, Checkpoint: result.Checkpoint}
+	answer.Operations = append(append(answer.Operations, result.Resend...), result.Reconcile...)
+	slices.SortFunc(answer.Operations, func(a, b allocator.Delivery) int { return cmp.Compare(a.ResourceVersion, b.ResourceVersion) })
+	return answer
+}
+
+// await needs the lock.
+func (c *Courier) await(agent string, index uint64) *wait {
+	w := c.waiting[agent]
+	if w == nil {
+		w = &wait{due: time.Now().Add(c.retry), pause: c.retry}
+		c.waiting[agent] = w
+	}
+	w.index = max(w.index, index)
+	return w
+}
+
+// learn takes in what Allot has answered. Answers and events race, so indexes say which is newer.
+func (c *Courier) learn(agent string, result Result, toReport bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if _, added := c.agents[agent]; !added {
+		return
+	}
+	if result.Pending > 0 || result.Checkpoint != nil {
+		w := c.await(agent, result.Index)
+		w.checkpoint = w.checkpoint || result.Checkpoint != nil
+	} else if w := c.waiting[agent]; w != nil && result.Index > w.index && (toReport || !w.checkpoint) {
+		delete(c.waiting, agent)
+	}
+}
+
+func (c *Courier) forget(agent string, removedAt uint64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if added := c.agents[agent]; added != nil && added.underWay == 0 && removedAt > added.index {
+		delete(c.agents, agent)
+		delete(c.waiting, agent)
+	}
+}
+
+// listen sends each new operation at once. It has a stream of its own, so that it does not wait on the master's loop.
+func (c *Courier) listen() {
+	for c.session.Err() == nil {
+		c.hear(newStream(c.session.client, c.session.opened, allocator.EventOperation, allocator.EventAgentRemoved))
+		sleep(c.session.ctx, c.retry)
+	}
+}
+
+func (c *Courier) hear(events *stream) {
+	for event, err := range events.all(c.session.ctx) {
+		switch {
+		case err != nil:
+		case event.Type == allocator.EventAgentRemoved:
+			c.forget(event.Agent, events.index)
+		case c.expect(event.Agent, events.index):
+			c.send(event.Agent, deliver(event))
+		}
+	}
+}
+
+func deliver(event allocator.Event) ToAgent {
+	return ToAgent{Operations: []allocator.Delivery{{
+		ID: event.ID, Framework: event.Framework, Role: event.Role, ResourceVersion: event.ResourceVersion, Operation: event.Operation,
+	}}}
+}
+
+// expect reports whether the agent is here. If not, the answer to its registration will have the operation.
+func (c *Courier) expect(agent string, index uint64) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	_, added := c.agents[agent]
+	if added {
+		c.await(agent, index)
+	}
+	return added
+}
+
+func (c *Courier) remind() {
+	for sleep(c.session.ctx, c.retry/4); c.session.Err() == nil; sleep(c.session.ctx, c.retry/4) {
+		for _, agent := range c.takeDue(time.Now()) {
+			c.send(agent, ToAgent{Report: true})
+		}
+	}
+}
+
+func (c *Courier) takeDue(now time.Time) (agents []string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for agent, w := range c.waiting {
+		if now.After(w.due) {
+			w.pause = min(2*w.pause, 16*c.retry)
+			w.due, agents = now.Add(w.pause), append(agents, agent)
+		}
+	}
+	return agents
+}

@@ -1,0 +1,168 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+)
+
+// A NodeStatus is what one node says of itself.
+type NodeStatus struct {
+	Endpoint string `json:"endpoint"`
+	// Err is why the node did not answer. Then no field but Endpoint is set.
+	Err error `json:"-"`
+
+	// ID is the node's name, and Leader that of its leader, if it knows one.
+	ID     string `json:"id"`
+	Leader string `json:"leader"`
+	// Cluster is empty until the node has one, and Waiting then says why.
+	Cluster string `json:"cluster"`
+	Waiting string `json:"waiting,omitzero"`
+	// Role is "leader", "follower" or "candidate".
+	Role         string   `json:"role"`
+	Term         uint64   `json:"term"`
+	AppliedIndex uint64   `json:"applied_index"`
+	Members      []Member `json:"members"`
+}
+
+// A Member is a node of the cluster, with its Raft address.
+type Member struct {
+	ID      string `json:"id"`
+	Address string `json:"address"`
+}
+
+// Status asks every endpoint once, at the same time, and needs no quorum.
+func (c *Client) Status(ctx context.Context) []NodeStatus {
+	statuses := make([]NodeStatus, len(c.endpoints))
+	var asking sync.WaitGroup
+	for i, endpoint := range c.endpoints {
+		asking.Go(func() { statuses[i] = c.status(ctx, endpoint) })
+	}
+	asking.Wait()
+	return statuses
+}
+
+func (c *Client) status(ctx context.Context, endpoint string) (status NodeStatus) {
+	if err := c.attempt(ctx, target{endpoint: endpoint}, request{path: "/v1/status", read: into(&status)}, firstPatience); err != nil {
+		status = NodeStatus{Err: err}
+	}
+	status.Endpoint = endpoint
+	return status
+}
+
+// A target is an endpoint, and the cluster that it was found in. A node of any
+// other turns the request away, so one that was wiped and has formed a cluster
+// of its own cannot acknowledge writes in the real one's place.
+type target struct{ endpoint, cluster string }
+
+// try makes one attempt at the leader, if it can be found quickly.
+func (c *Client) try(ctx context.Context, r request, patience time.Duration) error {
+	c.mu.Lock()
+	to, search := c.target, c.located.IsZero() && len(c.endpoints) > 1
+	c.mu.Unlock()
+	if search {
+		select {
+		case found := <-c.searches.DoChan("", func() (any, error) { return c.locate(context.WithoutCancel(ctx), to) }):
+			if found.Err != nil {
+				return found.Err
+			}
+			to = found.Val.(target)
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return c.attempt(ctx, to, r, patience)
+}
+
+var errTwoClusters = errors.New("the endpoints belong to different clusters, and none has most of them")
+
+// locate takes the cluster that most endpoints are in. Of those it prefers the
+// leader, then a node that knows one.
+func (c *Client) locate(ctx context.Context, last target) (target, error) {
+	ctx, cancel := context.WithTimeout(ctx, c.searchTime())
+	defer cancel()
+	answers := make(chan NodeStatus, len(c.endpoints))
+	for _, endpoint := range c.endpoints {
+		go func() { answers <- c.status(ctx, endpoint) }()
+	}
+	votes, best := map[string]int{}, map[string]NodeStatus{}
+	var trouble error
+	for range c.endpoints {
+		s := <-answers
+		if s.Cluster == "" {
+			if trouble = s.Err; s.Err == nil {
+				trouble = fmt.Errorf("%s: %s", s.Endpoint, s.Waiting)
+			}
+			continue
+		}
+		votes[s.Cluster]++
+		if was, seen := best[s.Cluster]; !seen || s.Role == "leader" || was.Leader == "" {
+			best[s.Cluster] = s
+		}
+		if best[s.Cluster].Role == "leader" && 2*votes[s.Cluster] > len(c.endpoints) {
+			break
+		}
+	}
+	return c.settle(votes, best, last, trouble)
+}
+
+// searchTime is short, since a node that is stopped never answers, unless the last search found nobody.
+func (c *Client) searchTime() time.Duration {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.silent {
+		return firstPatience
+	}
+	return 500 * time.Millisecond
+}
+
+func (c *Client) settle(votes map[string]int, best map[string]NodeStatus, last target, trouble error) (target, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.silent = len(votes) == 0; c.silent {
+		return last, trouble
+	}
+	// The cluster that was in use keeps its place unless another has most of the endpoints.
+	chosen := last.cluster
+	for cluster, n := range votes {
+		if 2*n > len(c.endpoints) || last.cluster == "" && len(votes) == 1 {
+			chosen = cluster
+		}
+	}
+	if votes[chosen] == 0 {
+		return last, errTwoClusters
+	}
+	c.target, c.located = target{best[chosen].Endpoint, chosen}, time.Now()
+	return c.target, nil
+}
+
+// note learns from an attempt that failed, or did not.
+func (c *Client) note(trouble error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.trouble = trouble; trouble != nil {
+		c.located = time.Time{}
+	}
+}
+
+// noteDetour learns that a request went through a follower. The leader may not
+// be among the endpoints, so it does not set off a search every time.
+func (c *Client) noteDetour() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if time.Since(c.located) > 2*time.Second {
+		c.located = time.Time{}
+	}
+}
+
+// ended explains why a context ran out, with what was holding things up.
+func (c *Client) ended(ctx context.Context) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.trouble == nil {
+		return ctx.Err()
+	}
+	return fmt.Errorf("%w (last attempt: %s)", ctx.Err(), c.trouble.Error())
+}

@@ -1,0 +1,63 @@
+package client
+
+import (
+	"context"
+	"iter"
+	"time"
+
+	"github.com/allot/allot/allocator"
+)
+
+// Operations lists the records of operations, by framework and ID.
+func (c *Client) Operations(ctx context.Context, options ...ReadOption) iter.Seq2[allocator.Operation, error] {
+	return list[allocator.Operation](ctx, c, "/v1/operations", options)
+}
+
+// Operation reads one record. The framework is "" for an operator's operation
+// and for an [allocator.Unreserve]. If there is no record, the error wraps
+// [allocator.CodeNotFound].
+func (c *Client) Operation(ctx context.Context, framework, id string) (allocator.Operation, error) {
+	for op, err := range c.Operations(ctx, ByFramework(framework), ByID(id)) {
+		if err != nil || op.Framework == framework && op.ID == id {
+			return op, err
+		}
+	}
+	return allocator.Operation{}, classify(allocator.CodeNotFound.Errorf("id: there is no record of an operation %q", id))
+}
+
+// WaitOperation waits until an operation has ended, through any failover, and
+// returns its status. That may be a failure: look at its State. The record
+// stays until [Session.AcknowledgeOperation].
+func (c *Client) WaitOperation(ctx context.Context, framework, id string) (allocator.OperationStatus, error) {
+	for {
+		// The cursor comes first, so that the end is in the record or in the stream.
+		now, err := get[struct {
+			Cursor string `json:"cursor"`
+		}](ctx, c, "/v1/master")
+		if err != nil {
+			return allocator.OperationStatus{}, err
+		}
+		op, err := c.Operation(ctx, framework, id)
+		if err != nil || op.State.Terminal() {
+			return op.OperationStatus, err
+		}
+		if status, ended := c.hearEnd(ctx, now.Cursor, op.OperationStatus); ended {
+			return status, nil
+		}
+	}
+}
+
+// hearEnd gives up after a while, in case a gap in the stream has hidden the end.
+func (c *Client) hearEnd(ctx context.Context, cursor string, status allocator.OperationStatus) (_ allocator.OperationStatus, ended bool) {
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	for e, err := range newStream(c, cursor, allocator.EventOperationStatus).all(ctx) {
+		if err != nil {
+			sleep(ctx, time.Second)
+		} else if e.ID == status.ID && e.Framework == status.Framework && e.ResourceVersion >= status.ResourceVersion && e.Agent == status.Agent {
+			status.State, status.Message, status.ResourceVersion = e.State, e.Message, e.ResourceVersion
+			return status, true
+		}
+	}
+	return status, false
+}
