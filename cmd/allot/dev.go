@@ -25,9 +25,10 @@ func devCommand() *cobra.Command {
 		Short: "Run three nodes on loopback, with no set-up",
 		Long: `Run three nodes in one process, on loopback. Their data is deleted on exit.
 
-With --demo, a simulated master, fleet and frameworks use the cluster while its
-leader is stopped now and then. The master checks its own books against the
-cluster's after each failover, and exits with 1 if they differ.`,
+With --demo, a simulated master, fleet and frameworks use the cluster. Now and
+then a message to an agent is lost, the master and the leader both die, and an
+agent never returns. After each round the agents' own totals and tasks are
+checked against the ledger, and the exit status is 1 if they differ.`,
 		Example: "  allot dev\n  allot dev --demo --duration 1m",
 		Args:    arguments(cobra.NoArgs),
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
@@ -65,8 +66,8 @@ cluster's after each failover, and exits with 1 if they differ.`,
 			})
 		},
 	}
-	cmd.Flags().BoolVar(&withDemo, "demo", false, "drive the cluster with a simulated fleet, and stop its leader now and then")
-	cmd.Flags().DurationVar(&duration, "duration", 20*time.Second, "how long the demo runs; 0 is until Ctrl-C")
+	cmd.Flags().BoolVar(&withDemo, "demo", false, "drive the cluster with a simulated fleet, and kill its master and leader now and then")
+	cmd.Flags().DurationVar(&duration, "duration", 20*time.Second, "how long the demo runs, though it finishes its round; 0 is until Ctrl-C")
 	cmd.Flags().IntVar(&config.Port, "port", 7460, "the first of three HTTP ports; 0 takes any that are free")
 	cmd.Flags().StringVar(&logLevel, "log-level", "off", "the least `level` for the nodes to log: debug, info, warn, error or off")
 	return cmd
