@@ -173,6 +173,9 @@ func (r remote) follow(cmd *cobra.Command, id string, wait bool) error {
 	for _, reason := range waits(op) {
 		say(cmd, "  %s", reason)
 	}
+	if len(op.Blocking) > 0 {
+		say(cmd, "A volume stays until someone destroys it. To do so, and lose its data, repeat this with --destroy-volumes.")
+	}
 	if !wait {
 		say(cmd, `Follow it with "allot operations --id %s".`, id)
 		return nil
@@ -185,6 +188,8 @@ func (r remote) follow(cmd *cobra.Command, id string, wait bool) error {
 	}
 	status, err := r.WaitOperation(ctx, "", id)
 	switch {
+	case errors.Is(err, context.DeadlineExceeded):
+		return fmt.Errorf("operation %s has not ended within %v, and goes on; follow it with \"allot operations --id %[1]s\"", id, r.timeout)
 	case err != nil:
 		return fmt.Errorf("stopped waiting, and operation %s goes on: %w", id, err)
 	case status.State != allocator.OperationFinished:

@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -102,16 +103,31 @@ func (s *clusterStatus) print(cmd *cobra.Command) error {
 }
 
 func describeRecovery(r allocator.Recovery) string {
-	missing := fmt.Sprintf("%d of %s and %s have not returned", r.MissingAgents, count(r.Agents, "agent"), count(r.MissingFrameworks, "framework"))
+	missing := describeMissing(r)
 	switch r.State {
 	case allocator.RecoveryWaiting:
-		return fmt.Sprintf("Recovery is waiting:\n%s, and have %v left.", missing, time.Duration(math.Ceil(r.SecondsLeft))*time.Second)
+		return fmt.Sprintf("Recovery is waiting:\n%s; %v left until removal.", missing, time.Duration(math.Ceil(r.SecondsLeft))*time.Second)
 	case allocator.RecoveryAlarm:
-		return "Recovery needs a decision.\n\nALARM: " + missing + `, which is past recovery_removal_limit.
+		r.MissingFrameworks = 0 // The limit is on agents alone.
+		return "Recovery needs a decision.\n\nALARM: " + describeMissing(r) + `, which is past recovery_removal_limit.
 See "allot agents --state recovering", then run "allot recovery remove" or "allot recovery wait".`
 	case allocator.RecoveryRemoving:
 		return "Recovery is removing what is missing:\n" + missing + "."
 	default:
 		return "Recovery is complete."
 	}
+}
+
+func describeMissing(r allocator.Recovery) string {
+	var who []string
+	if r.MissingAgents > 0 {
+		who = append(who, fmt.Sprintf("%d of %s", r.MissingAgents, count(r.Agents, "agent")))
+	}
+	if r.MissingFrameworks > 0 {
+		who = append(who, count(r.MissingFrameworks, "framework"))
+	}
+	if r.MissingAgents+r.MissingFrameworks == 1 {
+		return who[0] + " has not returned"
+	}
+	return strings.Join(who, " and ") + " have not returned"
 }
