@@ -143,7 +143,7 @@ func (s *State) operate(d *draft, holder *offerHolder, operations []resources.Op
 			return CodeInsufficient.Errorf("%s: %v", field, err)
 		}
 	}
-	s.rebuild(d)
+	s.fold(d)
 	s.result.Operations = statuses(d.noted)
 	return nil
 }
@@ -272,8 +272,10 @@ func (c Convert) apply(s *State) error {
 			d.give(d.take(offers, step.Consumed), step.Converted)
 			// It has no record and no version of its own, but keeps its place among pending operations.
 			d.openBacklog()
-			d.Backlog = append(d.Backlog, &operation{Version: d.Version, Steps: []resources.Conversion{step}, State: OperationFinished})
-			s.rebuild(d)
+			op := &operation{Version: d.Version, Steps: []resources.Conversion{step}, State: OperationFinished}
+			d.Backlog = append(d.Backlog, op)
+			d.setTotal(op.replay(d.Total))
+			s.fold(d)
 		} else if !step.Converted.Empty() {
 			d.give(offers[0], step.Converted)
 		}

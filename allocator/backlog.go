@@ -44,7 +44,7 @@ func (a *agent) countPending() (n int) {
 // busy reports whether something waits for the agent's word, or for its resources.
 func (a *agent) busy() bool { return len(a.Backlog)+len(a.Claims) > 0 }
 
-// openBacklog must come before any change to the backlog or the confirmed total, and rebuild after.
+// openBacklog must come before any change to the backlog or the confirmed total, and rebuild or fold after.
 func (d *draft) openBacklog() {
 	if !d.backlogOpen {
 		d.Confirmed, d.Backlog, d.backlogOpen = d.confirmed(), slices.Clone(d.Backlog), true
@@ -131,8 +131,25 @@ func (op *operation) replay(total resources.Bag) resources.Bag {
 	return after.Once()
 }
 
-// rebuild folds what it can into the confirmed total, and derives the rest again.
+// replayed is the total that an open backlog makes of the confirmed one.
+func (d *draft) replayed() resources.Bag {
+	total := d.Confirmed
+	for _, op := range d.Backlog {
+		total = op.replay(total)
+	}
+	return total
+}
+
+// rebuild derives the total again, at the cost of a pass over it for each operation, and folds.
 func (s *State) rebuild(d *draft) {
+	d.openBacklog()
+	d.setTotal(d.replayed())
+	s.fold(d)
+}
+
+// fold moves what it can into the confirmed total, and derives holdings and claims
+// again. It is enough while all has gone as speculated, since the total is then right.
+func (s *State) fold(d *draft) {
 	d.openBacklog()
 	blocked := false
 	d.Backlog = slices.DeleteFunc(d.Backlog, func(op *operation) bool {
@@ -144,11 +161,6 @@ func (s *State) rebuild(d *draft) {
 		}
 		return true
 	})
-	total := d.Confirmed
-	for _, op := range d.Backlog {
-		total = op.replay(total)
-	}
-	d.setTotal(total)
 	if d.backlogOpen = false; len(d.Backlog) == 0 {
 		d.Confirmed, d.Backlog = resources.Bag{}, nil
 	}

@@ -75,6 +75,24 @@ func (op *operation) key() pair     { return pair{op.Framework, op.ID} }
 func (op *operation) pending() bool { return op.State == OperationPending }
 func (op *operation) onDisk() bool  { return op.Request != nil && !op.Request.Speculative() }
 
+// provider is that of all its resources.
+func (op *operation) provider() string {
+	if len(op.Steps) > 0 {
+		for r := range op.Steps[0].Consumed.All() {
+			return r.Provider
+		}
+	}
+	return ""
+}
+
+// converted is what a disk operation has made, if the ledger was told and has it in its steps.
+func (op *operation) converted() resources.Bag {
+	if !op.onDisk() || len(op.Steps) == 0 || op.Steps[0].Converted.Equal(op.Steps[0].Consumed) {
+		return resources.Bag{}
+	}
+	return op.Steps[0].Converted
+}
+
 func (v *View) operation(key pair) *operation {
 	entry, _ := v.operations.Get(keyed[*operation]{pair: key})
 	return entry.value
@@ -191,7 +209,11 @@ func (c UpdateOperation) apply(s *State) error {
 		if op.onDisk() {
 			ended.Steps = []resources.Conversion{{Consumed: op.Steps[0].Consumed, Converted: c.Converted}}
 		}
-		s.rebuild(d)
+		if c.State == OperationFinished && !op.onDisk() {
+			s.fold(d)
+		} else {
+			s.rebuild(d)
+		}
 		if err := s.commit(d); err != nil {
 			return err
 		}

@@ -42,10 +42,7 @@ func (v *View) Operations(q Query) iter.Seq2[string, Operation] {
 }
 
 func (v *View) describeOperation(op *operation) Operation {
-	described := Operation{OperationStatus: op.status(), Role: op.Role, Operation: op.Request}
-	if op.onDisk() && len(op.Steps) > 0 && !op.Steps[0].Converted.Equal(op.Steps[0].Consumed) {
-		described.Converted = op.Steps[0].Converted
-	}
+	described := Operation{OperationStatus: op.status(), Role: op.Role, Operation: op.Request, Converted: op.converted()}
 	if op.Agent != "" {
 		return described
 	}
@@ -61,14 +58,26 @@ func (v *View) describeOperation(op *operation) Operation {
 			described.Unconfirmed = append(described.Unconfirmed, id)
 		}
 		volumes := c.volumes(a.Total)
-		if inUse := c.Remaining.Sub(flatten(volumes)); c.Request.DestroyVolumes {
+		rest := c.Remaining.Sub(flatten(volumes))
+		later := volumesOn(rest.Sub(a.Total), a.Total.Sub(volumes))
+		if inUse := rest.Sub(flatten(later)); c.Request.DestroyVolumes {
 			note(&described.InUse, a, inUse.Add(volumes))
+			note(&described.Blocking, a, later)
 		} else {
 			note(&described.InUse, a, inUse)
-			note(&described.Blocking, a, volumes)
+			note(&described.Blocking, a, volumes.Add(later))
 		}
 	}
 	return described
+}
+
+// volumesOn returns the volumes of a total that are made of some of this disk space.
+func volumesOn(space, total resources.Bag) resources.Bag {
+	if space.Empty() {
+		return space
+	}
+	volumes := slices.Collect(total.Filter((*resources.Kind).Persistent).All())
+	return bagOf(slices.DeleteFunc(volumes, func(v resources.Resource) bool { return bagOf(v.Plain()).Intersect(space).Empty() })...)
 }
 
 // orphaned reports that no framework could be offered what is reserved to a role.

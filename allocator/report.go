@@ -18,7 +18,7 @@ type ReportedOperation struct {
 	State           OperationState `json:"state"`
 	// Operation is needed to adopt one that is pending, and may be nil otherwise.
 	Operation *resources.Operation `json:"operation,omitzero"`
-	// Converted is for the master to pass on in [UpdateOperation]. A report's total already shows it.
+	// Converted is as in [UpdateOperation]. A report's total already shows it.
 	Converted resources.Bag `json:"converted,omitzero"`
 	Message   string        `json:"message,omitzero"`
 }
@@ -111,9 +111,8 @@ func (s *State) hear(d *draft, r *report) (brought []pair) {
 		return nil
 	}
 	d.openBacklog()
-	speculated := d.Total
 	if r.version == nil {
-		d.hearUnversioned(r, speculated)
+		d.hearUnversioned(r)
 	} else {
 		d.hearVersioned(r, *r.version)
 	}
@@ -148,11 +147,12 @@ func (d *draft) hearVersioned(r *report, version uint64) {
 	for _, op := range slices.Clone(d.Backlog) {
 		listed, isListed := r.find(op)
 		switch {
-		case op.Version > version && !op.Taken && !(isListed && op.onDisk()):
+		case op.Version > version && !op.Taken && (!isListed || !op.onDisk()):
 			later = append(later, op)
 		case !op.pending():
 		case op.onDisk() && listed.State.Terminal():
-			d.end(op, listed.State, listed.Message)
+			// It leaves the backlog here, so this step is never replayed.
+			d.end(op, listed.State, listed.Message).Steps = []resources.Conversion{{Consumed: op.Steps[0].Consumed, Converted: listed.Converted}}
 		case op.Taken:
 			taken = append(taken, op)
 		case r.renumbered && !isListed, listed.State == OperationDropped:
@@ -175,14 +175,33 @@ func (d *draft) hearVersioned(r *report, version uint64) {
 
 // hearUnversioned serves an agent that cannot tell an operation from its
 // repeat. It is sent a total instead, until it reports that total.
-func (d *draft) hearUnversioned(r *report, speculated resources.Bag) {
+func (d *draft) hearUnversioned(r *report) {
 	d.endListedOnDisk(r.operations)
-	waits := slices.ContainsFunc(d.was.Backlog, (*operation).pending)
-	if waits && !overlay(r.total, speculated).Equal(r.total.Once()) {
-		d.Confirmed = overlay(r.total, d.Confirmed)
-		return
+	if d.countPending() > 0 {
+		d.believeProviders(r.total)
+		if !overlay(r.total, d.replayed()).Equal(r.total.Once()) {
+			d.Confirmed = overlay(r.total, d.Confirmed)
+			return
+		}
 	}
 	d.hearVersioned(&report{total: r.total}, d.Version)
+}
+
+// believeProviders takes into the confirmed total the providers of which a report
+// knows more than the ledger: those that were away, and those that have just converted
+// a disk and have nothing else to replay. A checkpoint would erase their reservations and volumes.
+func (d *draft) believeProviders(total resources.Bag) {
+	stands := map[string]bool{"": true}
+	for r := range d.Confirmed.All() {
+		stands[r.Provider] = true
+	}
+	for _, op := range d.ended {
+		stands[op.provider()] = slices.ContainsFunc(d.Backlog, func(other *operation) bool {
+			return other.provider() == op.provider() && (!other.onDisk() || !other.converted().Empty())
+		}) && stands[op.provider()]
+	}
+	d.Confirmed = d.Confirmed.Filter(func(k *resources.Kind) bool { return stands[k.Provider] }).
+		Add(total.Once().Filter(func(k *resources.Kind) bool { return !stands[k.Provider] }))
 }
 
 // endListedOnDisk ends the disk operations whose result a new total already shows.

@@ -154,12 +154,9 @@ func (d *draft) reviseClaims() {
 		c := &d.Claims[i]
 		for _, op := range d.ended {
 			switch undone := c.Request.undoes(op); {
-			case op.onDisk() && !c.Remaining.Intersect(op.Steps[0].Consumed).Empty():
+			case op.onDisk() && op.State == OperationFinished && !c.Remaining.Intersect(op.Steps[0].Consumed).Empty():
 				// The reservation is now on whatever the provider has made of the disk.
-				ofProvider := func(k *resources.Kind) bool {
-					return k.Provider == op.Request.Resources[0].Provider && c.Request.matches(k)
-				}
-				c.Remaining = c.Remaining.Sub(c.Remaining.Filter(ofProvider)).Add(flatten(d.Total.Filter(ofProvider)))
+				c.Remaining = c.Remaining.Sub(op.Steps[0].Consumed).Add(flatten(d.madeBy(op).Filter(c.Request.matches)))
 			case op.State != OperationFinished && op.Number <= c.Awaits && !undone.Empty():
 				c.Failures, c.Message = c.Failures+1, op.Message
 				c.Remaining = c.Remaining.Add(undone.Filter(func(k *resources.Kind) bool { return !k.Persistent() }))
@@ -168,6 +165,26 @@ func (d *draft) reviseClaims() {
 		}
 	}
 	d.ended = nil
+}
+
+// madeBy returns the result of a disk operation that has just finished. If the
+// agent did not say, it is what the provider has gained.
+func (d *draft) madeBy(op *operation) resources.Bag {
+	if made := op.converted(); !made.Empty() {
+		return made
+	}
+	return d.Total.Sub(d.was.Total).Filter(func(k *resources.Kind) bool { return k.Provider == op.provider() })
+}
+
+// free is what nothing holds or consumes. A removed agent has no holdings, but its disk operations may still run.
+func (d *draft) free() resources.Bag {
+	free := d.Total.Sub(sum(d.Holdings))
+	for _, op := range d.Backlog {
+		if d.Removal != nil && op.pending() && op.onDisk() {
+			free = free.Sub(op.Steps[0].Consumed)
+		}
+	}
+	return free
 }
 
 // pursueClaims unreserves all that is claimed and free, and ends the claims that are done.
@@ -185,8 +202,7 @@ func (s *State) pursueClaims(d *draft) {
 			d.rescindAny(idle)
 			s.undo(d, c, resources.OpDestroy, idle)
 		}
-		free := d.Total.Sub(sum(d.Holdings))
-		s.undo(d, c, resources.OpUnreserve, c.Remaining.Sub(flatten(c.volumes(d.Total))).Intersect(free))
+		s.undo(d, c, resources.OpUnreserve, c.Remaining.Sub(flatten(c.volumes(d.Total))).Intersect(d.free()))
 	}
 	settled := !slices.ContainsFunc(d.Backlog, func(op *operation) bool { return op.pending() && !op.onDisk() })
 	d.Claims = slices.DeleteFunc(d.Claims, func(c claim) bool {
@@ -227,7 +243,7 @@ func (s *State) undo(d *draft, c *claim, typ resources.OperationType, bag resour
 				other.Remaining, other.Awaits = other.Remaining.Sub(taken), op.Number
 			}
 		}
-		s.rebuild(d)
+		s.fold(d)
 	}
 }
 
