@@ -121,7 +121,7 @@ func (s *State) operate(d *draft, holder *offerHolder, operations []resources.Op
 	}
 	available := d.unheld()
 	for i, request := range operations {
-		field, op := fmt.Sprintf("operations[%d]", i), operation{Request: &request}
+		field, op := fmt.Sprintf("operations[%d]", i), operation{Request: &request, Role: request.Resources[0].Role()}
 		if holder != nil {
 			op.Framework, op.Role = holder.id(), holder.role
 		}

@@ -196,7 +196,8 @@ func (s *State) pursueClaims(d *draft) {
 			c.Remaining = resources.Bag{}
 			continue
 		}
-		if c.Request.DestroyVolumes {
+		// A task may still be writing on an unreachable agent, and data cannot be put back.
+		if c.Request.DestroyVolumes && d.Removal == nil {
 			inUse := sum(slices.DeleteFunc(slices.Clone(d.Holdings), (*holding).offered))
 			idle := c.volumes(d.Total).Sub(inUse)
 			d.rescindAny(idle)

@@ -332,3 +332,15 @@ func BenchmarkManyReservations(b *testing.B) {
 	run("200 operations", total, alternately(200)...)
 	run("unreserve all", bag("cpus:6401"), unreserveWeb)
 }
+
+func TestNoVolumeIsDestroyedUntilItsAgentSaysWhatRunsThere(t *testing.T) {
+	data := mapBag(volume("db", "v", 8, false), func(r resources.Resource) resources.Resource {
+		r.Reservations = []resources.Reservation{{Type: resources.Dynamic, Role: "db"}}
+		return r
+	})
+	x := newFixture(t, AddAgent{Agent: "a1", Total: data}, RemoveAgent{Agent: "a1"})
+	require.Empty(t, x.do(Unreserve{Role: "db", DestroyVolumes: true}))
+	require.Empty(t, x.do(AddAgent{Agent: "a1", Total: data, Used: []Holding{{Framework: "f1", Role: "db", Resources: data}}}))
+	require.Len(t, x.do(Release{Framework: "f1", Agent: "a1", Role: "db", Resources: &data}), 2)
+	require.Equal(t, "disk:8", x.agent("a1").Total.String())
+}

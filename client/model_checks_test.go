@@ -8,10 +8,22 @@ import (
 	"github.com/allot/allot/allocator/resources"
 )
 
-func (w *world) booked() (agent allocator.Agent) {
-	for _, agent = range w.state().View().Agents(allocator.Query{ID: "a"}) {
+func (w *world) booked() allocator.Agent {
+	for _, agent := range w.state().View().Agents(allocator.Query{ID: "a"}) {
+		return agent
 	}
-	return agent
+	return allocator.Agent{}
+}
+
+// unblock is the operator, who destroys the volumes that an unreserve says it must not.
+func (w *world) unblock() {
+	for _, op := range w.state().View().Operations(allocator.Query{}) {
+		for _, volumes := range op.Blocking {
+			destroy := resources.Operation{Type: resources.OpDestroy, Resources: slices.Collect(volumes.Resources.All())}
+			must(w.commit(allocator.Apply{Agent: "a", Operations: []resources.Operation{destroy}, Rescind: true}))
+			return
+		}
+	}
 }
 
 func (w *world) pending() (ids []string) {
@@ -99,6 +111,7 @@ func (w *world) healed() *world {
 				w.providerFinishes(running[0], nil)
 			case len(w.pending()) > 0:
 				w.declineAll()
+				w.unblock()
 				w.agentReceives(ToAgent{Report: true}, false)
 			default:
 				w.checkAgreement()

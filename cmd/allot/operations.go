@@ -27,7 +27,7 @@ func operationsCommand() *cobra.Command {
 				bag, _ := resources.New(op.Operation.Resources...) // The cluster has checked them.
 				typ, details = string(op.Operation.Type), strings.TrimSpace(bag.String()+" "+details)
 			} else if op.Agent == "" {
-				typ, version, details = "unreserve", "", strings.Join(append(waits(op), op.Message), "; ")
+				typ, version, details = "unreserve role", "", strings.Join(append(waits(op), op.Message), "; ")
 			}
 			return []string{op.ID, typ, string(op.State), op.Framework, op.Role, op.Agent, version, strings.TrimSuffix(details, "; ")}
 		},

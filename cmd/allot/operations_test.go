@@ -117,7 +117,7 @@ func TestUnreserveWithoutWaitingSaysHowToFollowIt(t *testing.T) {
 	id := operationID(t, out)
 	assert.Contains(t, out, "not yet confirmed by a1")
 	assert.Contains(t, out, "allot operations --id "+id)
-	assert.Regexp(t, `unreserve +PENDING .* not yet confirmed by a1\n$`, s.run("operations", "--id", id))
+	assert.Regexp(t, `unreserve role +PENDING .* not yet confirmed by a1\n$`, s.run("operations", "--id", id))
 	assert.Regexp(t, `UNRESERVE +PENDING .* a1 +2 `, s.run("operations", "--state=PENDING", "--agent=a1"))
 
 	s.setAgent(true, nil)
