@@ -36,6 +36,8 @@ type agent struct {
 	Confirmed        resources.Bag `msgpack:"confirmed"`
 	Backlog          []*operation  `msgpack:"backlog"`
 	Claims           []claim       `msgpack:"claims"`
+	// RestoredAt is the version that a backup had, until the agent has reported since.
+	RestoredAt *uint64 `msgpack:"restored_at"`
 	// Overdrawn stops offers: an operation has failed, and the total lacks what is allocated.
 	Overdrawn bool `msgpack:"overdrawn"`
 

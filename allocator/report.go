@@ -143,19 +143,25 @@ func (s *State) known(d *draft, listed ReportedOperation) *operation {
 func (d *draft) hearVersioned(r *report, version uint64) {
 	// Above the counter, the agent has used the versions for operations that the ledger has lost.
 	r.renumbered = version > d.Version
+	sent := uint64(0) // the last version that is sure to mean the same to both
+	if d.RestoredAt != nil && version > *d.RestoredAt {
+		// It has been through what the backup had pending, and has not seen what was made since.
+		r.renumbered, sent, d.Version = true, *d.RestoredAt, version
+	}
+	d.RestoredAt = nil
 	d.Confirmed, d.ConfirmedVersion, d.Version = r.total.Once(), version, max(d.Version, version)
 	var taken, later, again []*operation
 	for _, op := range slices.Clone(d.Backlog) {
 		listed, isListed := r.find(op)
 		switch {
-		case op.Version > version && !op.Taken && !(isListed && op.onDisk()):
+		case op.Version > version && !r.renumbered && !op.Taken && !(isListed && op.onDisk()):
 			later = append(later, op)
 		case !op.pending():
 		case op.onDisk() && listed.State.Terminal():
 			d.end(op, listed.State, listed.Message)
 		case op.Taken:
 			taken = append(taken, op)
-		case r.renumbered && !isListed, listed.State == OperationDropped:
+		case r.renumbered && !isListed && op.Version > sent, listed.State == OperationDropped:
 			again = append(again, d.revise(op))
 		case op.onDisk():
 			op = d.revise(op)
@@ -182,6 +188,7 @@ func (d *draft) hearUnversioned(r *report, speculated resources.Bag) {
 		d.Confirmed = overlay(r.total, d.Confirmed)
 		return
 	}
+	d.RestoredAt = nil
 	d.hearVersioned(&report{total: r.total}, d.Version)
 }
 

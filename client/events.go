@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 
@@ -56,6 +57,9 @@ func (c *Client) Events(ctx context.Context) iter.Seq2[allocator.Event, error] {
 type stream struct {
 	client *Client
 	types  []allocator.EventType // none means all
+
+	// restored, if set, is called when the cluster turns out to have a new incarnation.
+	restored func()
 
 	turn    chan struct{} // held by the loop that reads, and guarding the rest
 	index   uint64        // as of which the pending events hold
@@ -178,6 +182,9 @@ func (s *stream) resync(ctx context.Context) error {
 	missed, err := get[api.Resync](ctx, s.client, "/v1/events/resync", parameter("after", s.cursor))
 	if err != nil {
 		return err
+	}
+	if incarnation, _, _ := strings.Cut(s.cursor, "-"); s.restored != nil && !strings.HasPrefix(missed.Cursor, incarnation+"-") {
+		s.restored()
 	}
 	slices.Sort(missed.Outstanding)
 	for _, id := range slices.Sorted(maps.Keys(s.offers)) {

@@ -25,6 +25,13 @@ type NodeStatus struct {
 	Term         uint64   `json:"term"`
 	AppliedIndex uint64   `json:"applied_index"`
 	Members      []Member `json:"members"`
+	Alarms       []Alarm  `json:"alarms"`
+}
+
+// An Alarm is something that needs an operator: "recovery" or "divergence".
+type Alarm struct {
+	Alarm   string `json:"alarm"`
+	Message string `json:"message"`
 }
 
 // A Member is a node of the cluster, with its Raft address.

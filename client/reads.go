@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"io"
 	"iter"
 	"net/url"
 
@@ -43,15 +44,20 @@ func ByState[S ~string](state S) ReadOption { return parameter("state", string(s
 // Orphaned keeps the reservations whose role has no framework.
 func Orphaned() ReadOption { return parameter("orphaned", "true") }
 
-func get[T any](ctx context.Context, c *Client, path string, options ...ReadOption) (value T, err error) {
+func (c *Client) fetch(ctx context.Context, path string, options []ReadOption, read func(io.Reader) error) error {
 	values := url.Values{}
 	for _, option := range options {
 		option(values)
 	}
-	_, err = c.do(ctx, request{path: path + "?" + values.Encode(), read: into(&value)})
+	_, err := c.do(ctx, request{path: path + "?" + values.Encode(), read: read})
 	if answer, refused := refusal(err); refused {
-		err = classify(answer)
+		return classify(answer)
 	}
+	return err
+}
+
+func get[T any](ctx context.Context, c *Client, path string, options ...ReadOption) (value T, err error) {
+	err = c.fetch(ctx, path, options, into(&value))
 	return value, err
 }
 

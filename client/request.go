@@ -2,6 +2,7 @@ package client
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,9 +29,12 @@ var errSilent = errors.New("the node fell silent")
 
 // A request must be safe to repeat.
 type request struct {
-	path string
-	body []byte // nil for a GET
-	read func(io.Reader) error
+	method   string // GET, or POST if there is a body, unless it is set
+	path     string
+	body     []byte
+	stream   *io.SectionReader // in place of a body that is large
+	patience time.Duration     // at least
+	read     func(io.Reader) error
 }
 
 func into[T any](value *T) func(io.Reader) error {
@@ -93,13 +97,17 @@ func (c *Client) attempt(ctx context.Context, to target, r request, patience tim
 			err = fmt.Errorf("%s: %w", to.endpoint, err)
 		}
 	}()
-	method := http.MethodGet
+	method, patience := cmp.Or(r.method, http.MethodGet), max(patience, r.patience)
 	if r.body != nil {
 		method = http.MethodPost
 	}
 	outgoing, err := http.NewRequestWithContext(ctx, method, to.endpoint+r.path, bytes.NewReader(r.body))
 	if err != nil {
 		return err
+	}
+	if r.stream != nil {
+		outgoing.Body, outgoing.GetBody = io.NopCloser(io.NewSectionReader(r.stream, 0, r.stream.Size())), nil
+		outgoing.ContentLength = r.stream.Size()
 	}
 	if r.body != nil {
 		outgoing.Header.Set("Content-Type", "application/json")

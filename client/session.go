@@ -65,6 +65,10 @@ func (c *Client) open(ctx context.Context, epoch *uint64) (*Session, error) {
 	}
 	s.opened, s.events = cursor, newStream(c, cursor)
 	s.ctx, s.end = context.WithCancelCause(context.WithoutCancel(ctx))
+	if epoch != nil {
+		// A master that only listens would otherwise wait for offers that never come.
+		s.events.restored = func() { s.end(classify(allocator.CodeSessionExpired.Errorf("the cluster was restored from a backup"))) }
+	}
 	go s.send()
 	return s, nil
 }

@@ -29,6 +29,7 @@ const (
 func (g *reign) runTicks() {
 	for g.ctx.Err() == nil {
 		pulse := g.node.fsm.Pulse()
+		g.base.Add(int64(max(0, pulse.Now-g.now()))) // A backup may bring a later clock.
 		due := min(max(pulse.Deadline, pulse.Now+fastestTick), pulse.Now+slowestTick)
 		var timer <-chan time.Time
 		if pulse.Pending {

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -10,11 +11,11 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/hashicorp/raft"
 
+	"github.com/allot/allot/fsm"
 	"github.com/allot/allot/internal/api"
 )
 
@@ -23,7 +24,9 @@ type identity struct {
 	// Node is the Raft ID: the name, a slash and a random part. A node that lost
 	// its disk gets another, so it never votes in the name of its old log.
 	Node string `msgpack:"node"`
-	// Founders is empty until the cluster is formed.
+	// Cluster is empty until the node has formed or joined one.
+	Cluster string `msgpack:"cluster"`
+	// Founders is empty unless it is one of them.
 	Founders []api.Member `msgpack:"founders"`
 }
 
@@ -39,128 +42,154 @@ func (id identity) members() (members raft.Configuration) {
 	return members
 }
 
-// hello derives the cluster's ID from the founders, so all of them arrive at the same one.
 func (id identity) hello(peers []string) api.Hello {
-	hello := api.Hello{Node: id.Node, Peers: peers, Founders: id.Founders}
-	if len(id.Founders) > 0 {
-		digest := sha256.Sum256(fmt.Appendf(nil, "%q", id.Founders))
-		hello.Cluster = hex.EncodeToString(digest[:8])
-	}
-	return hello
+	return api.Hello{Node: id.Node, Cluster: id.Cluster, Format: fsm.Format, Peers: peers, Founders: id.Founders}
+}
+
+// clusterOf derives a cluster's ID from its founders, so that all of them arrive at the same one.
+func clusterOf(founders []api.Member) string {
+	digest := sha256.Sum256(fmt.Appendf(nil, "%q", founders))
+	return hex.EncodeToString(digest[:8])
 }
 
 var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$`)
 
+func checkName(name string) error {
+	if !validName.MatchString(name) {
+		return fmt.Errorf("name: %.80q must be 1 to 63 letters, digits, dots, dashes or underscores, and begin with a letter or digit", name)
+	}
+	return nil
+}
+
+var validAddress = regexp.MustCompile(`^[A-Za-z0-9._:%\[\]-]{1,255}:[1-9][0-9]{0,4}$`)
+
+func checkAddress(field, address string) error {
+	if _, _, err := net.SplitHostPort(address); err != nil || !validAddress.MatchString(address) {
+		return fmt.Errorf("%s: %.300q is not of the form host:port", field, address)
+	}
+	return nil
+}
+
 func (c Config) check() error {
 	switch {
-	case !validName.MatchString(c.Name):
-		return fmt.Errorf("name: %q must be 1 to 63 letters, digits, dots, dashes or underscores, and begin with a letter or digit", c.Name)
 	case c.DataDir == "":
 		return errors.New("data-dir: a directory is required")
 	case c.ElectionTimeout < 50*time.Millisecond:
 		return fmt.Errorf("election-timeout: %v is below 50ms", c.ElectionTimeout)
+	case len(c.Peers) > maxMembers:
+		return fmt.Errorf("peers: a cluster has at most %d members", maxMembers)
+	case c.Advertise != "" && checkAddress("", c.Advertise) != nil:
+		return checkAddress("advertise-addr", c.Advertise)
 	}
 	for i, peer := range c.Peers {
-		if host, port, err := net.SplitHostPort(peer); err != nil || host == "" || port == "" || port == "0" || strings.ContainsAny(peer, "/ ") {
-			return fmt.Errorf("peers: %q is not of the form host:port", peer)
+		if err := checkAddress("peers", peer); err != nil {
+			return err
 		}
 		if i > 0 && c.Peers[i-1] == peer {
 			return fmt.Errorf("peers: %q is listed twice", peer)
 		}
 	}
-	return nil
+	return checkName(c.Name)
 }
 
 // identify returns the node's identity once it belongs to a cluster.
-func (n *Node) identify() (identity, error) {
-	self := n.store.identity
+func (n *Node) identify() (self identity, err error) {
+	self = n.store.identity
 	n.network.Introduce(self.hello(n.config.Peers))
-	if len(self.Founders) > 0 {
+	if self.Cluster != "" {
 		return self, nil
 	}
-	founders, err := n.findFounders(self)
-	if err != nil {
+	if self, err = n.findCluster(self); err != nil {
 		return self, err
 	}
-	self.Founders = founders
-	if err := n.store.found(self); err != nil {
-		return self, err
+	if len(self.Founders) > 0 {
+		err = n.store.found(self)
+	} else {
+		err = n.store.saveIdentity(self)
 	}
-	hello := self.hello(n.config.Peers)
-	n.network.Introduce(hello)
-	n.log.Info("formed a cluster", "cluster", hello.Cluster, "members", len(founders))
-	return self, nil
+	if err == nil {
+		n.network.Introduce(self.hello(n.config.Peers))
+		n.log.Info("entered a cluster", "cluster", self.Cluster, "founder", len(self.Founders) > 0)
+	}
+	return self, err
 }
 
-func (n *Node) findFounders(self identity) ([]api.Member, error) {
+func (n *Node) findCluster(self identity) (identity, error) {
 	if len(n.config.Peers) == 0 {
-		return []api.Member{{ID: self.Node, Address: n.network.Addr().String()}}, nil
+		self.Founders = []api.Member{{ID: self.Node, Address: cmp.Or(n.config.Advertise, n.network.Addr().String())}}
+		self.Cluster = clusterOf(self.Founders)
+		return self, nil
 	}
 	var reported string
 	for {
-		founders, waiting, err := agree(self.Node, n.config.Peers, n.probePeers())
+		waiting, err := self.agree(n.config.Peers, n.survey(n.ctx, n.config.Peers))
 		if waiting == "" {
-			return founders, err
+			return self, err
 		}
 		if waiting != reported {
 			n.log.Warn("not in a cluster yet", "reason", waiting)
 			n.standing.Store(&standing{waiting: waiting})
 			reported = waiting
 		}
-		if !sleep(n.ctx, 100*time.Millisecond) {
-			return nil, context.Cause(n.ctx)
+		if !sleep(n.ctx, refreshEvery) {
+			return self, context.Cause(n.ctx)
 		}
 	}
 }
 
-// probePeers returns what each peer says of itself, or nil where it does not answer.
-func (n *Node) probePeers() []*api.Hello {
-	ctx, cancel := context.WithTimeout(n.ctx, 2*time.Second)
-	defer cancel()
-	hellos := make([]*api.Hello, len(n.config.Peers))
-	var probes sync.WaitGroup
-	for i, address := range n.config.Peers {
-		probes.Go(func() {
-			if hello, err := n.network.Probe(ctx, address); err == nil && hello.Node != "" {
-				hellos[i] = &hello
-			}
-		})
+// agree settles on a cluster from what the peers say. An empty directory alone
+// proves nothing: this may be a member that lost its disk. So either every peer
+// is new, or one is in a cluster that counts this very node. Otherwise it gives a
+// reason to wait, or an error that waiting cannot mend.
+func (id *identity) agree(peers []string, found survey) (waiting string, err error) {
+	for _, peer := range peers {
+		if hello := found[peer]; lists(hello.Founders, id.Node) {
+			id.Cluster, id.Founders = hello.Cluster, hello.Founders
+			return "", nil
+		}
 	}
-	probes.Wait()
-	return hellos
-}
-
-// agree decides on the founders from what the peers say. An empty directory
-// alone proves nothing: this may be a member that lost its disk. So either
-// every peer is new, or one has already formed a cluster with this very node.
-// Otherwise it gives a reason to wait, or an error that waiting cannot mend.
-func agree(self string, peers []string, hellos []*api.Hello) (founders []api.Member, waiting string, err error) {
-	isSelf := func(m api.Member) bool { return m.ID == self }
-	for _, hello := range hellos {
-		if hello != nil && slices.ContainsFunc(hello.Founders, isSelf) {
-			return hello.Founders, "", nil
+	for _, peer := range peers {
+		if hello := found[peer]; lists(hello.Members, id.Node) {
+			id.Cluster = hello.Cluster
+			return "", nil
 		}
 	}
 	var silent []string
-	for i, hello := range hellos {
-		switch {
-		case hello == nil:
-			silent = append(silent, peers[i])
-		case hello.Cluster != "":
-			return nil, fmt.Sprintf("%s is in a cluster that was formed without this data directory; start this node with the directory that it had then", peers[i]), nil
+	var founders []api.Member
+	sameName := func(node string) func(api.Member) bool {
+		return func(m api.Member) bool { return nameOf(m.ID) == nameOf(node) }
+	}
+	for _, peer := range peers {
+		if hello := found[peer]; hello.Cluster != "" {
+			return admission(peer, hello.Members, slices.IndexFunc(hello.Members, sameName(id.Node))), nil
+		}
+	}
+	for _, peer := range peers {
+		switch hello, answers := found[peer]; {
+		case !answers:
+			silent = append(silent, peer)
 		case !slices.Equal(hello.Peers, peers):
-			return nil, fmt.Sprintf("%s has other --peers, %q; give every node the same list", peers[i], hello.Peers), nil
-		case slices.ContainsFunc(founders, func(m api.Member) bool { return nameOf(m.ID) == nameOf(hello.Node) }):
-			return nil, fmt.Sprintf("two of --peers answer to the name %q", nameOf(hello.Node)), nil
+			return fmt.Sprintf("%s has other --peers, %q; give every node the same list", peer, hello.Peers), nil
+		case slices.ContainsFunc(founders, sameName(hello.Node)):
+			return fmt.Sprintf("two of --peers answer to the name %q", nameOf(hello.Node)), nil
 		default:
-			founders = append(founders, api.Member{ID: hello.Node, Address: peers[i]})
+			founders = append(founders, api.Member{ID: hello.Node, Address: peer})
 		}
 	}
 	if len(silent) > 0 {
-		return nil, "a new cluster needs all its nodes, and there is no answer from " + strings.Join(silent, ", "), nil
+		return "a new cluster needs all its nodes, and there is no answer from " + strings.Join(silent, ", "), nil
 	}
-	if !slices.ContainsFunc(founders, isSelf) {
-		return nil, "", errors.New("peers: none of the addresses leads to this node; list its own Raft address too")
+	if !lists(founders, id.Node) {
+		return "", errors.New("peers: none of the addresses leads to this node; list its own Raft address too")
 	}
-	return founders, "", nil
+	id.Cluster, id.Founders = clusterOf(founders), founders
+	return "", nil
+}
+
+// admission says what a new node needs to get into a peer's cluster, in which its name may have a place.
+func admission(peer string, members []api.Member, place int) string {
+	if place < 0 {
+		return fmt.Sprintf(`%s is in a cluster that has no place for this node; "allot member add" makes one`, peer)
+	}
+	return fmt.Sprintf("%s is in a cluster, whose leader will take this node in as a new member once it finds it at %s", peer, members[place].Address)
 }

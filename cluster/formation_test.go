@@ -81,7 +81,8 @@ func TestMajorityRestartsWithTheSameConfig(t *testing.T) {
 
 	leader := c[:2].start().write(addAgent("b"))
 	assert.Equal(t, []string{"a", "b"}, leader.agents())
-	assert.Equal(t, hello, c[0].hello())
+	assert.Equal(t, hello.Cluster, c[0].hello().Cluster)
+			assert.Equal(t, hello.Founders, c[0].hello().Founders)
 	c[2:].start()
 	c.converge()
 }
@@ -93,11 +94,12 @@ func TestWipedNodeNeitherFormsAClusterNorVotes(t *testing.T) {
 	holder, wiped, behind := c[0], c[1], c[2]
 	behind.shutDown()
 	holder.write(addAgent("acknowledged"))
+	formerly := wiped.store.identity.Node
 	wiped.shutDown()
 	require.NoError(t, os.RemoveAll(wiped.config.DataDir))
 	wiped.start()
 
-	const reason = "formed without this data directory"
+	const reason = "will take this node in as a new member"
 	pending := holder.propose(addAgent("pending"))
 	id, address := wiped.server()
 	_, err := holder.network.Dial(address, patience)
@@ -113,7 +115,11 @@ func TestWipedNodeNeitherFormsAClusterNorVotes(t *testing.T) {
 
 	members{holder}.selfElecting().start()
 	assert.Contains(t, members{holder, behind}.write(addAgent("later")).agents(), "acknowledged")
-	wiped.requireOutside(reason)
+
+	// With a quorum again, it is taken in under a new ID.
+	c.awaitVoters()
+	assert.Contains(t, wiped.agents(), "acknowledged")
+	assert.NotEqual(t, formerly, wiped.store.identity.Node)
 }
 
 func TestNoClusterFormsFromDifferentLists(t *testing.T) {

@@ -345,3 +345,15 @@ func (j *journal) String() string {
 	defer j.mu.Unlock()
 	return j.text.String()
 }
+
+// awaitVoters waits until each node has exactly these running nodes as its voters.
+func (c members) awaitVoters() {
+	eventually(c[0].t, "every node is a voter", func() bool {
+		return !slices.ContainsFunc(c, func(m *member) bool {
+			return !m.formed() || len(servers(m.raft.Load())) != len(c) || slices.ContainsFunc(c, func(other *member) bool {
+				id, address := other.server()
+				return !slices.Contains(servers(m.raft.Load()), raft.Server{Suffrage: raft.Voter, ID: id, Address: address})
+			})
+		})
+	})
+}

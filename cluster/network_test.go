@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -126,7 +127,10 @@ type linkedNetwork struct {
 }
 
 func (n linkedNetwork) Dial(address raft.ServerAddress, timeout time.Duration) (net.Conn, error) {
-	l := n.links[string(address)]
+	l, planned := n.links[string(address)[strings.IndexByte(string(address), '@')+1:]]
+	if !planned {
+		l = new(link)
+	}
 	if err := l.check(); err != nil {
 		return nil, err
 	}

@@ -29,9 +29,12 @@ type Config struct {
 	// Name is unique in the cluster, and cannot change.
 	Name    string
 	DataDir string
-	// Peers are the Raft addresses of all founding nodes, this one's included.
-	// None means a cluster of one. They are not read once the cluster is formed.
+	// Peers are the Raft addresses of all nodes, this one's included. None means
+	// a cluster of one. Once there is a cluster, they only help to find members
+	// that have moved.
 	Peers []string
+	// Advertise is the address at which the others reach this node, if that is not among Peers.
+	Advertise string
 	// ElectionTimeout is how long a follower goes without its leader before it
 	// stands for election. Zero means [DefaultElectionTimeout].
 	ElectionTimeout time.Duration
@@ -40,19 +43,24 @@ type Config struct {
 	Driver *hook.Driver
 
 	// Tests adjust what is built from the above.
-	tuneRaft  func(*raft.Config)
-	tuneStore func(*store)
+	tuneRaft    func(*raft.Config)
+	tuneStore   func(*store)
+	logBytes    uint64
+	verifyEvery time.Duration
 }
 
 // A Network connects a node to its peers.
 type Network interface {
 	// The stream layer must carry nothing between nodes of different clusters,
-	// or for a node that has none. Close must end its connections too.
+	// or for a node that has none. It is dialled with node@address, and must not
+	// connect to any other node there. Close must end its connections too.
 	raft.StreamLayer
 	// Introduce sets what the node says of itself.
 	Introduce(api.Hello)
 	// Probe asks a peer to say the same.
 	Probe(ctx context.Context, address string) (api.Hello, error)
+	// Callers returns the addresses that members who called lately have given as theirs.
+	Callers() []string
 }
 
 // A Node is one member of a cluster.
@@ -63,6 +71,7 @@ type Node struct {
 	store   *store
 	fsm     *fsm.FSM
 
+	seen      sightings
 	standing  atomic.Pointer[standing]
 	raft      atomic.Pointer[raft.Raft] // nil until the cluster is formed
 	transport *transport                // set before raft is
@@ -83,6 +92,7 @@ var errClosed = errors.New("the node was closed")
 // forms or rejoins its cluster in the background.
 func Open(config Config, network Network) (_ *Node, err error) {
 	config.ElectionTimeout = cmp.Or(config.ElectionTimeout, DefaultElectionTimeout)
+	config.logBytes, config.verifyEvery = cmp.Or(config.logBytes, logBytes), cmp.Or(config.verifyEvery, verifyEvery)
 	config.Peers = slices.Sorted(slices.Values(config.Peers))
 	n := &Node{config: config, log: cmp.Or(config.Logger, hclog.NewNullLogger()), network: network, finished: make(chan struct{})}
 	n.ctx, n.stop = context.WithCancelCause(context.Background())
@@ -113,12 +123,18 @@ func (n *Node) run() error {
 		return err
 	}
 	n.transport = newTransport(n.ctx, n.network, n.log, n.replicatesTo)
+	n.transport.self, n.transport.addressOf = self.Node, n.addressOf
 	r, err := n.startRaft(self)
 	if err != nil {
-		return errors.Join(fmt.Errorf("starting from %s: %w", n.config.DataDir, err), n.transport.Close())
+		return errors.Join(fmt.Errorf("starting from %s: %w\n%s", n.config.DataDir, err, remedy), n.transport.Close())
 	}
 	n.raft.Store(r)
-	n.standing.Store(&standing{cluster: self.hello(nil).Cluster})
+	n.standing.Store(&standing{cluster: self.Cluster})
+	var chores sync.WaitGroup
+	defer chores.Wait()
+	chores.Go(func() { n.refreshHello(self, r) })
+	chores.Go(func() { n.greetPeers(self, r) })
+	chores.Go(func() { n.compact(r) })
 	n.followLeadership(r)
 	return nil
 }
@@ -147,10 +163,7 @@ func (n *Node) raftConfig(self identity) *raft.Config {
 	c.HeartbeatTimeout, c.ElectionTimeout, c.LeaderLeaseTimeout = n.config.ElectionTimeout, n.config.ElectionTimeout, n.config.ElectionTimeout
 	c.BatchApplyCh, c.MaxAppendEntries = true, 256
 	c.SnapshotInterval = 10 * time.Second
-	// A follower whose uncommitted tail reaches past the leader's snapshot would
-	// be sent that snapshot without end (hashicorp/raft#697). A tail has at most
-	// the entries that one leader has in flight, and this keeps far more.
-	c.TrailingLogs = 1024 * maxEntriesInFlight
+	c.TrailingLogs = 4096 // until compaction knows the size of entries
 	if n.config.tuneRaft != nil {
 		n.config.tuneRaft(c)
 	}
@@ -159,7 +172,7 @@ func (n *Node) raftConfig(self identity) *raft.Config {
 
 // fail stops the node for good. Its caller may be one of Raft's goroutines, so it waits for nothing.
 func (n *Node) fail(err error) {
-	n.stop(fmt.Errorf("%w; this node has stopped to protect the cluster, whose other nodes carry on", err))
+	n.stop(fmt.Errorf("%w; this node has stopped to protect the cluster, whose other nodes carry on\n%s", err, remedy))
 	go func() { _ = n.Close() }() // Err has the cause.
 }
 
@@ -208,8 +221,13 @@ func (n *Node) Leader() (address string, self bool) {
 	if r == nil || n.ctx.Err() != nil {
 		return "", false
 	}
-	leader, _ := r.LeaderWithID()
-	return string(leader), r.State() == raft.Leader
+	_, leader := r.LeaderWithID()
+	for _, server := range servers(r) {
+		if server.ID == leader {
+			address = n.addressOf(server.ID, server.Address)
+		}
+	}
+	return address, r.State() == raft.Leader
 }
 
 // Cluster returns the ID of the node's cluster, or why it has none.
@@ -220,7 +238,8 @@ func (n *Node) Cluster() (id, waiting string) {
 
 // Status describes this node alone.
 func (n *Node) Status() api.Status {
-	status := api.Status{ID: n.config.Name, Role: "follower", AppliedIndex: n.fsm.Pulse().Index}
+	view := n.fsm.View()
+	status := api.Status{ID: n.config.Name, Role: "follower", AppliedIndex: view.Index, Alarms: view.Alarms}
 	status.Cluster, status.Waiting = n.Cluster()
 	r := n.raft.Load()
 	if r == nil {

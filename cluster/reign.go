@@ -2,10 +2,9 @@ package cluster
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
-	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -22,8 +21,10 @@ type reign struct {
 	ctx  context.Context // ends with the term
 
 	// Cluster time was base at the moment began.
-	base  time.Duration
+	base  atomic.Int64
 	began time.Time
+
+	changing, verifying, restoring sync.Mutex
 
 	writes chan *write
 	reads  chan chan<- error
@@ -68,8 +69,10 @@ func (g *reign) run() {
 	var duties sync.WaitGroup
 	duties.Go(g.proposeWrites)
 	duties.Go(g.confirmReads)
+	duties.Go(g.tendMembers)
 	if g.node.config.Driver == nil {
 		duties.Go(g.runTicks)
+		duties.Go(g.verifyRegularly)
 		duties.Go(g.runCycles)
 	}
 	duties.Wait()
@@ -81,9 +84,10 @@ func (g *reign) establish() bool {
 	for {
 		err := g.barrier()
 		if pulse := g.node.fsm.Pulse(); err == nil {
-			g.base, g.began = pulse.Now, time.Now()
+			g.began = time.Now()
+			g.base.Store(int64(pulse.Now))
 			if !pulse.Begun {
-				_, err = g.commit(fsm.Entry{Incarnation: strings.ToLower(rand.Text()[:10])})
+				_, err = g.commit(fsm.Entry{Incarnation: newIncarnation()})
 			}
 		}
 		if err == nil {
@@ -130,9 +134,9 @@ func (g *reign) barrier() error { return g.await(g.raft.Barrier(0)) }
 // now is cluster time. No wall clock can move it.
 func (g *reign) now() time.Duration {
 	if g.node.config.Driver != nil {
-		return g.base
+		return time.Duration(g.base.Load())
 	}
-	return g.base + time.Since(g.began)
+	return time.Duration(g.base.Load()) + time.Since(g.began)
 }
 
 // serving returns the present reign, or an error that says that nothing was done.
@@ -144,7 +148,10 @@ func (n *Node) serving() (*reign, error) {
 }
 
 // HandOver gives up leadership, if the node has it and another can take it.
-func (n *Node) HandOver(ctx context.Context) error {
+func (n *Node) HandOver(ctx context.Context) error { return n.handOver(ctx, "") }
+
+// handOver gives leadership to the member of a name, or to any.
+func (n *Node) handOver(ctx context.Context, name string) error {
 	r := n.raft.Load()
 	if r == nil || len(servers(r)) < 2 {
 		return nil
@@ -154,13 +161,13 @@ func (n *Node) HandOver(ctx context.Context) error {
 	// Only a follower that has caught up will do: waiting on another is what makes a transfer stick.
 	for term, index := r.CurrentTerm(), r.LastIndex(); r.State() == raft.Leader; {
 		for _, server := range servers(r) {
-			if server.Suffrage == raft.Voter && n.transport.caughtUp(server.ID, term, index) {
+			if server.Suffrage == raft.Voter && (name == "" || name == nameOf(string(server.ID))) && n.transport.caughtUp(server.ID, term, index) {
 				n.log.Info("handing over leadership", "to", nameOf(string(server.ID)))
 				return await(ctx, r.LeadershipTransferToServer(server.ID, server.Address))
 			}
 		}
 		if !sleep(ctx, 5*time.Millisecond) {
-			return errors.New("no follower has caught up")
+			return allocator.CodeInvalid.Errorf("no follower has caught up, of those that may take the lead")
 		}
 	}
 	return nil

@@ -44,16 +44,26 @@ func (n *Node) Submit(ctx context.Context, batch api.Batch) (api.Reply, error) {
 	default:
 		return api.Reply{}, allocator.CodeOverloaded.Errorf("%d writes are waiting", maxQueued)
 	}
-	switch err := g.wait(ctx, w.done); {
-	case errors.Is(err, raft.ErrNotLeader), errors.Is(err, raft.ErrLeadershipTransferInProgress):
-		// Only these never reach the log.
-		return api.Reply{}, allocator.CodeUnavailable.Errorf("node %s did not take the write: %v", n.config.Name, err)
-	case err != nil:
-		return api.Reply{}, allocator.CodeOutcomeUnknown.Errorf("the write may or may not take effect: %v", err)
-	case w.outcome.Refusal != nil:
+	if err := g.wait(ctx, w.done); err != nil {
+		return api.Reply{}, n.explain(err)
+	}
+	if w.outcome.Refusal != nil {
 		return api.Reply{}, w.outcome.Refusal
 	}
 	return w.outcome.Reply, nil
+}
+
+// explain says of a write's error whether it may have taken effect.
+func (n *Node) explain(err error) error {
+	switch _, explained := errors.AsType[*allocator.Error](err); {
+	case err == nil || explained:
+		return err
+	case errors.Is(err, raft.ErrNotLeader), errors.Is(err, raft.ErrLeadershipTransferInProgress):
+		// Only these never reach the log.
+		return allocator.CodeUnavailable.Errorf("node %s did not take the write: %v", n.config.Name, err)
+	default:
+		return allocator.CodeOutcomeUnknown.Errorf("the write may or may not take effect: %v", err)
+	}
 }
 
 func (g *reign) wait(ctx context.Context, done <-chan error) error {

@@ -3,12 +3,10 @@ package cluster
 import (
 	"bytes"
 	"context"
-	"crypto/rand"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -37,10 +35,11 @@ type store struct {
 	identity  identity
 	close     func() error
 
-	writeTimeout      time.Duration
-	started, finished atomic.Uint64 // writes
-	failed            chan struct{}
-	fail              func(error)
+	writeTimeout                           time.Duration
+	started, finished                      atomic.Uint64 // writes
+	appended, appendedBytes, snapshotBytes atomic.Uint64 // since it was opened, and of the latest
+	failed                                 chan struct{}
+	fail                                   func(error)
 }
 
 type disk interface {
@@ -48,23 +47,9 @@ type disk interface {
 	raft.StableStore
 }
 
-// snapshotStore fails the node when its newest snapshot cannot be read. As
-// leader it would offer that one without end, and a follower would stay behind.
-type snapshotStore struct {
-	raft.SnapshotStore
-	fail func(error)
-}
-
-func (s snapshotStore) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, error) {
-	meta, state, err := s.SnapshotStore.Open(id)
-	if err != nil {
-		// An older one may just have been removed to make room.
-		if listed, _ := s.List(); len(listed) > 0 && listed[0].ID == id {
-			s.fail(fmt.Errorf("reading snapshot %q: %w", id, err))
-		}
-	}
-	return meta, state, err
-}
+// remedy goes with every failure of a node's data.
+const remedy = `If the disk is full or failing, mend that and start the node again. If the data is damaged and the other
+nodes serve, move the data directory aside and start the node with the same flags: it rejoins by itself.`
 
 var identityKey = []byte("AllotIdentity")
 
@@ -80,7 +65,7 @@ func openStore(config Config, log hclog.Logger, fail func(error)) (*store, error
 	if errors.Is(err, bolterrors.ErrTimeout) {
 		return nil, fmt.Errorf("data-dir: %s is in use by another process", config.DataDir)
 	} else if err != nil {
-		return nil, fmt.Errorf("data-dir: opening raft.db in %s: %w", config.DataDir, err)
+		return nil, fmt.Errorf("data-dir: opening raft.db in %s: %w\n%s", config.DataDir, err, remedy)
 	}
 	s := &store{disk: bolt, dir: config.DataDir, writeTimeout: 10 * time.Second, failed: make(chan struct{})}
 	var once sync.Once
@@ -92,7 +77,7 @@ func openStore(config Config, log hclog.Logger, fail func(error)) (*store, error
 	}
 	files, err := raft.NewFileSnapshotStoreWithLogger(s.dir, 2, log.Named("snapshots"))
 	if err == nil {
-		s.snapshots = snapshotStore{files, s.fail}
+		s.snapshots = snapshotStore{files, s}
 		err = s.claim(config.Name)
 	}
 	if err != nil {
@@ -122,8 +107,8 @@ func (s *store) claim(name string) error {
 	switch {
 	case errors.Is(err, raftboltdb.ErrKeyNotFound) && len(snapshots) > 0:
 		return errors.New("it has snapshots, but its raft.db is missing or new")
-	case errors.Is(err, raftboltdb.ErrKeyNotFound):
-		s.identity = identity{Node: name + "/" + strings.ToLower(rand.Text()[:12])}
+	case errors.Is(err, raftboltdb.ErrKeyNotFound) && name != "":
+		s.identity = identity{Node: name + "/" + newName(12)}
 		return errors.Join(s.saveIdentity(s.identity), syncDir(s.dir), syncDir(filepath.Dir(filepath.Clean(s.dir))))
 	case err != nil:
 		return err
@@ -133,7 +118,7 @@ func (s *store) claim(name string) error {
 	if s.identity, err = codec.Unmarshal[identity](data[crc32.Size:]); err != nil {
 		return err
 	}
-	if nameOf(s.identity.Node) != name {
+	if name != "" && nameOf(s.identity.Node) != name {
 		return fmt.Errorf("it belongs to the node %q, not %q", nameOf(s.identity.Node), name)
 	}
 	for _, meta := range snapshots {
@@ -151,7 +136,7 @@ func (s *store) plausible(meta *raft.SnapshotMeta) bool {
 	state, err := os.Stat(filepath.Join(s.dir, "snapshots", meta.ID, "state.bin"))
 	return strings.HasPrefix(meta.ID, fmt.Sprintf("%d-%d-", meta.Term, meta.Index)) &&
 		(err != nil || state.Size() == meta.Size) &&
-		(meta.ConfigurationIndex > 1 || slices.Equal(meta.Configuration.Servers, s.identity.members().Servers))
+		(meta.ConfigurationIndex > 1 || len(s.identity.Founders) == 0 || slices.Equal(meta.Configuration.Servers, s.identity.members().Servers))
 }
 
 // syncDir makes the creation of a directory's entries survive a power cut, which bolt does not.
@@ -216,6 +201,8 @@ func (s *store) StoreLogs(logs []*raft.Log) error {
 	for i, log := range logs {
 		sealed[i] = new(*log)
 		sealed[i].Extensions = logChecksum(log)
+		s.appended.Add(1)
+		s.appendedBytes.Add(uint64(len(log.Data)))
 	}
 	return s.write(func() error { return s.disk.StoreLogs(sealed) })
 }

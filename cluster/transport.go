@@ -25,6 +25,8 @@ type transport struct {
 	ctx          context.Context
 	log          hclog.Logger
 	replicatesTo func(peer raft.ServerID, term uint64) bool
+	self         string
+	addressOf    func(raft.ServerID, raft.ServerAddress) string
 
 	mu    sync.Mutex
 	peers map[raft.ServerID]peer
@@ -44,8 +46,32 @@ func newTransport(ctx context.Context, stream raft.StreamLayer, log hclog.Logger
 			// A pipeline strands a follower that once rejects an append (hashicorp/raft#612).
 			MaxRPCsInFlight: 1,
 		}),
-		ctx: ctx, log: log, replicatesTo: replicatesTo, peers: map[raft.ServerID]peer{},
+		addressOf: func(_ raft.ServerID, configured raft.ServerAddress) string { return string(configured) },
+		ctx:       ctx, log: log, replicatesTo: replicatesTo, peers: map[raft.ServerID]peer{},
 	}
+}
+
+// route names the node as well as its address. Raft would take any answer from
+// there for that member's: one from its successor on an empty disk, or from
+// another member that a stale DNS record leads to.
+func (t *transport) route(id raft.ServerID, configured raft.ServerAddress) raft.ServerAddress {
+	return raft.ServerAddress(string(id) + "@" + t.addressOf(id, configured))
+}
+
+// LocalAddr is the node's ID. Raft remembers a vote by the candidate's own
+// address, so no two nodes may ever give the same.
+func (t *transport) LocalAddr() raft.ServerAddress { return raft.ServerAddress(t.self) }
+
+func (t *transport) RequestVote(id raft.ServerID, target raft.ServerAddress, request *raft.RequestVoteRequest, response *raft.RequestVoteResponse) error {
+	return t.NetworkTransport.RequestVote(id, t.route(id, target), request, response)
+}
+
+func (t *transport) RequestPreVote(id raft.ServerID, target raft.ServerAddress, request *raft.RequestPreVoteRequest, response *raft.RequestPreVoteResponse) error {
+	return t.NetworkTransport.RequestPreVote(id, t.route(id, target), request, response)
+}
+
+func (t *transport) TimeoutNow(id raft.ServerID, target raft.ServerAddress, request *raft.TimeoutNowRequest, response *raft.TimeoutNowResponse) error {
+	return t.NetworkTransport.TimeoutNow(id, t.route(id, target), request, response)
 }
 
 // SetHeartbeatHandler does nothing, so heartbeats go through Raft's main
@@ -94,7 +120,7 @@ func (t *transport) append(id raft.ServerID, target raft.ServerAddress, request 
 	heartbeat := request.PrevLogEntry == 0 && len(request.Entries) == 0
 	for {
 		*response = raft.AppendEntriesResponse{}
-		err := t.NetworkTransport.AppendEntries(id, target, request, response)
+		err := t.NetworkTransport.AppendEntries(id, t.route(id, target), request, response)
 		t.observe(id, request, err, err == nil && response.Success && !heartbeat)
 		if err == nil || heartbeat || !t.mayRetry(id, request.Term) {
 			return err
@@ -105,7 +131,7 @@ func (t *transport) append(id raft.ServerID, target raft.ServerAddress, request 
 // InstallSnapshot keeps a failure from Raft until the peer answers again, since
 // it feeds the same back-off. Only Raft can retry: the data has been read.
 func (t *transport) InstallSnapshot(id raft.ServerID, target raft.ServerAddress, request *raft.InstallSnapshotRequest, response *raft.InstallSnapshotResponse, data io.Reader) error {
-	err := t.NetworkTransport.InstallSnapshot(id, target, request, response, data)
+	err := t.NetworkTransport.InstallSnapshot(id, t.route(id, target), request, response, data)
 	heartbeat := &raft.AppendEntriesRequest{RPCHeader: request.RPCHeader, Term: request.Term}
 	for silent := err != nil; silent && t.mayRetry(id, request.Term); {
 		silent = t.append(id, target, heartbeat, new(raft.AppendEntriesResponse)) != nil
@@ -123,7 +149,7 @@ func (t *transport) observe(id raft.ServerID, request *raft.AppendEntriesRequest
 	defer t.mu.Unlock()
 	p := t.peers[id]
 	switch {
-	case err != nil && !p.silent && t.ctx.Err() == nil:
+	case err != nil && !p.silent && t.ctx.Err() == nil && !expected(id):
 		t.log.Warn("lost contact with a follower", "peer", nameOf(string(id)), "error", err)
 	case err == nil && p.silent:
 		t.log.Info("regained contact with a follower", "peer", nameOf(string(id)))

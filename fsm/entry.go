@@ -14,9 +14,13 @@ import (
 	"github.com/allot/allot/internal/codec"
 )
 
-// formatVersion covers entries, snapshots and what Apply does with them. Any
-// change to what a released entry does, even a fix, makes a new version.
-const formatVersion = 1
+// Format is the newest format that this version reads. It covers entries,
+// snapshots and what Apply does with them: any change to what a released entry
+// does, even a fix, makes a new one. A cluster writes the first until its leader
+// has heard from every member that it reads a newer, and has committed that.
+const Format = 1
+
+const firstFormat = 1
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
@@ -32,6 +36,17 @@ type Entry struct {
 	// Plan is a part of an [allocator.Plan]. It counts only in the term that made it.
 	Plan []byte `msgpack:"plan,omitempty"`
 	Term uint64 `msgpack:"term,omitempty"`
+
+	// Each of the rest has an entry to itself. Restore and Verify give one Outcome.
+	Restore *RestorePart `msgpack:"restore,omitempty"`
+	// Reincarnation begins a new incarnation with the state as it is.
+	Reincarnation string `msgpack:"reincarnation,omitempty"`
+	// Verify has each replica hash its state, for [FSM.Digest].
+	Verify bool `msgpack:"verify,omitempty"`
+	// Divergence raises the alarm that replicas differ or, if it is empty, clears it.
+	Divergence *string `msgpack:"divergence,omitempty"`
+	// Format raises the one that the cluster writes.
+	Format uint32 `msgpack:"format,omitempty"`
 }
 
 // EncodeBatch lets each request do its own encoding, before the leader gathers them.
@@ -40,7 +55,7 @@ func EncodeBatch(batch api.Batch) (msgpack.RawMessage, error) { return codec.Mar
 // Encode returns the data of a Raft log entry.
 func (e Entry) Encode() ([]byte, error) {
 	body, err := codec.Marshal(e)
-	data := append(append(make([]byte, 0, 1+len(body)+4), formatVersion), body...)
+	data := append(append(make([]byte, 0, 1+len(body)+4), firstFormat), body...)
 	return binary.BigEndian.AppendUint32(data, crc32.Checksum(data, castagnoli)), err
 }
 
@@ -62,6 +77,9 @@ func decode(data []byte) (d decoded, err error) {
 	if d.Entry, err = codec.Unmarshal[Entry](data[1:end]); err != nil {
 		return d, err
 	}
+	if err := checkVersion(max(d.Format, firstFormat)); err != nil {
+		return d, err
+	}
 	d.batches = make([]api.Batch, len(d.Batches))
 	for i, encoded := range d.Batches {
 		if d.batches[i], err = codec.Unmarshal[api.Batch](encoded); err != nil {
@@ -75,8 +93,8 @@ func decode(data []byte) (d decoded, err error) {
 }
 
 func checkVersion(version uint32) error {
-	if version != formatVersion {
-		return fmt.Errorf("it is in format %d, and this version of allot reads only format %d", version, formatVersion)
+	if version < firstFormat || version > Format {
+		return fmt.Errorf("it is in format %d, and this version of allot reads up to format %d; upgrade it", version, Format)
 	}
 	return nil
 }

@@ -71,7 +71,7 @@ func (v *View) Resync(after string) (api.Resync, error) {
 	if err != nil {
 		return api.Resync{}, err
 	}
-	fresh := incarnation != v.progress.Incarnation
+	fresh := incarnation != v.Incarnation
 	if fresh {
 		index = 0
 	}

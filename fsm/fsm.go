@@ -20,7 +20,8 @@ import (
 
 // An FSM implements [raft.FSM]. Its methods are safe for concurrent use.
 type FSM struct {
-	halt func(error)
+	halt   func(error)
+	hasher hasher
 
 	mu      sync.Mutex
 	state   machine
@@ -39,6 +40,7 @@ type machine struct {
 	progress
 	allocator *allocator.State
 	sessions  sessions
+	staged    staged
 }
 
 type progress struct {
@@ -46,6 +48,8 @@ type progress struct {
 	Index       uint64        `msgpack:"index"` // of the last entry applied; Raft's own entries leave gaps
 	Now         time.Duration `msgpack:"now"`
 	LastMessage uint64        `msgpack:"last_message"` // the index of the last entry that had one
+	Format      uint32        `msgpack:"format"`       // that the cluster writes
+	Divergence  string        `msgpack:"divergence"`   // the alarm that replicas differ, if it is raised
 }
 
 // New returns an empty state machine. It calls halt, and applies nothing more,
@@ -53,7 +57,7 @@ type progress struct {
 func New(halt func(error)) *FSM {
 	return &FSM{
 		halt:        halt,
-		state:       machine{allocator: allocator.New(""), sessions: newSessions()},
+		state:       machine{progress: progress{Format: firstFormat}, allocator: allocator.New(""), sessions: newSessions()},
 		cycleAgents: map[string]struct{}{},
 	}
 }
@@ -79,7 +83,14 @@ func (f *FSM) Apply(log *raft.Log) any {
 	if f.broken != nil {
 		return nil
 	}
+	incarnation := f.state.Incarnation
 	outcomes, effects := f.state.apply(log.Index, log.Term, entry)
+	if f.state.Incarnation != incarnation {
+		f.history, f.state.LastMessage = history{}, 0
+	}
+	if entry.Verify {
+		f.hasher.ask(f.state.freeze())
+	}
 	if len(effects.Events)+len(effects.Ended) > 0 {
 		f.state.LastMessage = f.state.Index
 		f.history.add(&api.Message{Index: f.state.Index, Cursor: f.state.cursor(), Events: effects.Events, Ended: effects.Ended})
@@ -107,6 +118,21 @@ func (m *machine) apply(index, term uint64, entry decoded) ([]Outcome, allocator
 	effects := m.allocator.Drain()
 	if newer := m.sessions.describeMaster().Epoch; newer != epoch {
 		effects.Events = append(effects.Events, allocator.Event{Type: allocator.EventFenced, Epoch: newer})
+	}
+	if m.staged.Term != term {
+		m.staged = staged{}
+	}
+	switch m.Format = max(m.Format, entry.Format); {
+	case entry.Restore != nil:
+		outcomes = []Outcome{{Refusal: m.stage(*entry.Restore, term)}}
+	case entry.Reincarnation != "":
+		m.reincarnate(entry.Reincarnation, 0)
+	case entry.Verify:
+		outcomes = []Outcome{{Reply: api.Reply{Index: m.Index}}}
+	case entry.Divergence != nil:
+		if m.Divergence = *entry.Divergence; m.Divergence != "" {
+			effects.Events = append(effects.Events, allocator.Event{Type: allocator.EventAlarm, Alarm: "divergence", Message: m.Divergence})
+		}
 	}
 	return outcomes, effects
 }
@@ -152,7 +178,10 @@ type View struct {
 	Cursor    string // for the events after Index
 	Master    api.Master
 
-	progress     progress
+	Incarnation string
+	Format      uint32
+	Alarms      []api.Alarm
+
 	masterCursor string // where the master session was opened
 }
 
@@ -161,21 +190,34 @@ func (f *FSM) View() *View {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.view == nil {
-		f.view = &View{Allocator: f.state.allocator.View(), Index: f.state.Index, Cursor: f.state.cursor(), Master: f.state.sessions.describeMaster(), progress: f.state.progress}
-		f.view.Master.Recovery = f.view.Allocator.Recovery()
-		if master := f.state.sessions.master; master != nil {
-			f.view.masterCursor = master.Cursor
-		}
+		f.view = f.state.view()
 	}
 	return f.view
 }
 
+func (m *machine) view() *View {
+	v := &View{Allocator: m.allocator.View(), Index: m.Index, Cursor: m.cursor(), Master: m.sessions.describeMaster(), Incarnation: m.Incarnation, Format: m.Format}
+	if master := m.sessions.master; master != nil {
+		v.masterCursor = master.Cursor
+	}
+	if v.Master.Recovery = v.Allocator.Recovery(); v.Master.Recovery.State == allocator.RecoveryAlarm {
+		r := v.Master.Recovery
+		v.Alarms = append(v.Alarms, api.Alarm{Alarm: "recovery", Message: fmt.Sprintf("%d of %d agents have not returned to the new master", r.MissingAgents, r.Agents)})
+	}
+	if m.Divergence != "" {
+		v.Alarms = append(v.Alarms, api.Alarm{Alarm: "divergence", Message: m.Divergence})
+	}
+	return v
+}
+
 // A Pulse is what a leader paces its duties by.
 type Pulse struct {
-	Begun    bool // there is an incarnation
-	Index    uint64
-	Now      time.Duration
-	Interval time.Duration // between cycles
+	Begun      bool // there is an incarnation
+	Index      uint64
+	Now        time.Duration
+	Interval   time.Duration // between cycles
+	Format     uint32
+	Divergence string
 	// Deadline, if Pending, is the next cluster time at which a tick has something to do.
 	Deadline time.Duration
 	Pending  bool
@@ -195,6 +237,7 @@ func (f *FSM) Pulse() Pulse {
 	}
 	return Pulse{
 		Begun: f.state.Incarnation != "", Index: f.state.Index, Now: f.state.Now, Interval: f.state.allocator.Interval(),
+		Format: f.state.Format, Divergence: f.state.Divergence,
 		Deadline: deadline, Pending: pending, CycleWanted: f.cycleAll || len(f.cycleAgents) > 0, Changed: f.nextChange(),
 	}
 }

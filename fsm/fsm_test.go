@@ -30,7 +30,7 @@ func TestAnEntryThatCannotBeReadHaltsTheReplica(t *testing.T) {
 	withCommand := func(op string, fields map[string]any) []byte {
 		known := map[string]any{"command": encode(map[string]any{"op": "add_agent", "fields": map[string]any{"agent": "a"}})}
 		other := map[string]any{"command": encode(map[string]any{"op": op, "fields": fields})}
-		return seal(formatVersion, encode(map[string]any{"batches": []any{map[string]any{"steps": []any{known, other}}}}))
+		return seal(Format, encode(map[string]any{"batches": []any{map[string]any{"steps": []any{known, other}}}}))
 	}
 	good := withCommand("pause", map[string]any{})
 	flipped := slices.Clone(good)
@@ -40,8 +40,8 @@ func TestAnEntryThatCannotBeReadHaltsTheReplica(t *testing.T) {
 		"checksum":            flipped,
 		"does not match":      {},
 		"format 2":            seal(2, encode(Entry{})),
-		"bytes follow":        seal(formatVersion, append(encode(Entry{}), 0)),
-		`unknown field "new"`: seal(formatVersion, encode(map[string]any{"new": 1})),
+		"bytes follow":        seal(Format, append(encode(Entry{}), 0)),
+		`unknown field "new"`: seal(Format, encode(map[string]any{"new": 1})),
 		`unknown command`:     withCommand("new", map[string]any{}),
 		`unknown field "why"`: withCommand("remove_agent", map[string]any{"agent": "a", "why": "x"}),
 	} {

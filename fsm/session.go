@@ -20,7 +20,7 @@ const (
 
 // session is an immutable record.
 type session struct {
-	Token  string `msgpack:"token"`
+	Token  string `msgpack:"token"` // empty for what a restore has left of the master's
 	Key    string `msgpack:"key"`
 	Epoch  uint64 `msgpack:"epoch"` // 0 unless it is the master's
 	Cursor string `msgpack:"cursor"`
@@ -105,7 +105,7 @@ func (m *machine) open(request api.OpenSession) api.Result {
 		s = ss.master
 		present := ss.describeMaster().Epoch
 		switch {
-		case *request.Epoch > present:
+		case *request.Epoch > present, s != nil && s.Token == "" && *request.Epoch == present:
 			s = &session{Token: fmt.Sprint(m.masterPrefix(), ss.serial+1), Key: request.Key, Epoch: *request.Epoch, Cursor: m.cursor()}
 			m.allocator.Recover()
 		case s == nil || s.Epoch != *request.Epoch || s.Key != request.Key:

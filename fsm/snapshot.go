@@ -20,6 +20,7 @@ type saved struct {
 	SessionSerial uint64     `msgpack:"session_serial"`
 	Master        *session   `msgpack:"master"`
 	Sessions      []*session `msgpack:"sessions"`
+	Staged        staged     `msgpack:"staged"`
 }
 
 // frozen is the state at one index, which is written while entries go on being applied.
@@ -36,23 +37,29 @@ func (f *FSM) Snapshot() (raft.FSMSnapshot, error) {
 	if f.broken != nil {
 		return nil, f.broken // Raft would take it to cover the entries that were not applied.
 	}
-	m := &f.state
-	return &frozen{
-		saved:     saved{Progress: m.progress, SessionSerial: m.sessions.serial, Master: m.sessions.master},
-		sessions:  m.sessions.idlest.Copy(),
-		allocator: m.allocator.View(),
-	}, nil
+	return f.state.freeze(), nil
 }
 
-func (z *frozen) Persist(sink raft.SnapshotSink) error {
+func (m *machine) freeze() *frozen {
+	return &frozen{
+		saved:     saved{Progress: m.progress, SessionSerial: m.sessions.serial, Master: m.sessions.master, Staged: m.staged},
+		sessions:  m.sessions.idlest.Copy(),
+		allocator: m.allocator.View(),
+	}
+}
+
+func (z *frozen) write(w io.Writer) error {
 	z.saved.Sessions = z.sessions.Values()
-	err := snapshot.Write(sink, snapshot.Header{Version: formatVersion, Index: z.saved.Progress.Index}, func(w io.Writer) error {
+	return snapshot.Write(w, snapshot.Header{Version: z.saved.Progress.Format, Index: z.saved.Progress.Index}, func(w io.Writer) error {
 		if err := codec.NewEncoder(w).Encode(z.saved); err != nil {
 			return err
 		}
 		return z.allocator.Save(w)
 	})
-	if err != nil {
+}
+
+func (z *frozen) Persist(sink raft.SnapshotSink) error {
+	if err := z.write(sink); err != nil {
 		return errors.Join(err, sink.Cancel())
 	}
 	return sink.Close()
@@ -62,8 +69,8 @@ func (*frozen) Release() {}
 
 // Restore implements [raft.FSM]. After an error the state is as it was.
 func (f *FSM) Restore(source io.ReadCloser) error {
-	restored := machine{sessions: newSessions()}
-	if err := snapshot.Read(source, restored.load); err != nil {
+	restored, err := readMachine(source)
+	if err != nil {
 		return fmt.Errorf("cannot restore the snapshot: %w", err)
 	}
 	f.mu.Lock()
@@ -81,7 +88,7 @@ func (m *machine) load(header snapshot.Header, body *bufio.Reader) (err error) {
 	if err := codec.NewDecoder(body).Decode(&s); err != nil {
 		return err
 	}
-	m.progress, m.sessions.serial, m.sessions.master = s.Progress, s.SessionSerial, s.Master
+	m.progress, m.sessions.serial, m.sessions.master, m.staged = s.Progress, s.SessionSerial, s.Master, s.Staged
 	for _, session := range s.Sessions {
 		m.sessions.put(session)
 	}

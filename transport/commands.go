@@ -26,7 +26,7 @@ func (x *exchange) commands() error {
 	if _, err := x.parameters(); err != nil {
 		return err
 	}
-	body, err := x.readBody()
+	body, err := x.readBody(api.MaxBodyBytes)
 	if err != nil {
 		return err
 	}
@@ -65,16 +65,23 @@ func (x *exchange) command(body []byte) error {
 	})
 }
 
-func (x *exchange) readBody() ([]byte, error) {
-	tooLarge := allocator.CodeTooLarge.Errorf("the body is larger than %d MiB", api.MaxBodyBytes>>20)
-	if x.r.ContentLength > api.MaxBodyBytes {
-		return nil, tooLarge
-	}
-	// The server lifts the deadline at the end of the body.
+// Read gives the client a fresh deadline for each piece of a body. The server lifts it at the end.
+func (x *exchange) Read(p []byte) (int, error) {
 	if err := http.NewResponseController(x.w).SetReadDeadline(time.Now().Add(clientTimeout)); err != nil {
-		return nil, allocator.CodeUnavailable.Errorf("cannot read the body: %v", err)
+		return 0, err
 	}
-	body, err := io.ReadAll(http.MaxBytesReader(x.w, x.r.Body, api.MaxBodyBytes))
+	return x.r.Body.Read(p)
+}
+
+func (x *exchange) readBody(limit int64) ([]byte, error) {
+	tooLarge := allocator.CodeTooLarge.Errorf("the body is larger than %d MiB", limit>>20)
+	switch {
+	case x.r.ContentLength > limit:
+		return nil, tooLarge
+	case x.r.ContentLength == 0:
+		return nil, nil
+	}
+	body, err := io.ReadAll(http.MaxBytesReader(x.w, io.NopCloser(x), limit))
 	if _, exceeded := errors.AsType[*http.MaxBytesError](err); exceeded {
 		return nil, tooLarge
 	} else if err != nil {

@@ -30,7 +30,7 @@ func (x *exchange) events() error {
 	}
 	cursor := cmp.Or(x.r.Header.Get("Last-Event-ID"), values.Get("after"))
 	if cursor == "" {
-		if err := withTimeout(x.r.Context(), x.catchUp); err != nil {
+		if err := x.withTimeout(x.r.Context(), x.catchUp); err != nil {
 			return err
 		}
 		cursor = x.node.FSM().View().Cursor

@@ -25,7 +25,7 @@ func (x *exchange) atLeader(ctx context.Context, here func(context.Context) erro
 		var err error = allocator.CodeUnavailable.Errorf("no leader is known: an election is under way, or this node cannot reach a majority")
 		switch leader, self := x.node.Leader(); {
 		case self:
-			err = withTimeout(ctx, here)
+			err = x.withTimeout(ctx, here)
 		case x.forwarded:
 			return err
 		case leader != "":
@@ -46,8 +46,8 @@ func (x *exchange) atLeader(ctx context.Context, here func(context.Context) erro
 	}
 }
 
-func withTimeout(ctx context.Context, do func(context.Context) error) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, commitTimeout, errors.New("it was not committed in time"))
+func (x *exchange) withTimeout(ctx context.Context, do func(context.Context) error) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, x.patience, errors.New("it was not committed in time"))
 	defer cancel()
 	return do(ctx)
 }
@@ -67,7 +67,7 @@ func (x *exchange) lead(body []byte, here func(context.Context) error) error {
 }
 
 // ask sends a request to the leader, and gives use the response.
-func (s *Server) ask(ctx context.Context, leader, method, uri string, body []byte, use func(*http.Response) error) error {
+func (x *exchange) ask(ctx context.Context, leader, method, uri string, body []byte, use func(*http.Response) error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	var connected atomic.Bool
@@ -77,11 +77,11 @@ func (s *Server) ask(ctx context.Context, leader, method, uri string, body []byt
 		return allocator.CodeInvalid.Errorf("the request cannot be passed on: %v", err)
 	}
 	answered := make(chan struct{})
-	go s.watchLeader(leader, answered, cancel)
-	response, err := s.toLeader.RoundTrip(request)
+	go x.watchLeader(leader, answered, cancel)
+	response, err := x.toLeader.RoundTrip(request)
 	close(answered)
 	switch {
-	case err != nil && method == http.MethodPost && connected.Load():
+	case err != nil && method != http.MethodGet && connected.Load():
 		return allocator.CodeOutcomeUnknown.Errorf("the leader did not answer, and the write may or may not take effect: %v", err)
 	case err != nil:
 		return allocator.CodeUnavailable.Errorf("cannot reach the leader: %v", err)
@@ -94,8 +94,8 @@ func (s *Server) ask(ctx context.Context, leader, method, uri string, body []byt
 }
 
 // watchLeader gives up on a leader that is silent, as soon as the cluster has.
-func (s *Server) watchLeader(leader string, answered <-chan struct{}, giveUp context.CancelCauseFunc) {
-	timeout, check := time.After(leaderTimeout+commitTimeout), time.Tick(250*time.Millisecond)
+func (x *exchange) watchLeader(leader string, answered <-chan struct{}, giveUp context.CancelCauseFunc) {
+	timeout, check := time.After(leaderTimeout+x.patience), time.Tick(250*time.Millisecond)
 	for {
 		select {
 		case <-answered:
@@ -103,7 +103,7 @@ func (s *Server) watchLeader(leader string, answered <-chan struct{}, giveUp con
 		case <-timeout:
 			giveUp(context.DeadlineExceeded)
 		case <-check:
-			if present, _ := s.node.Leader(); present != leader {
+			if present, _ := x.node.Leader(); present != leader {
 				giveUp(errors.New("the leader changed"))
 			}
 		}

@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -42,6 +42,7 @@ type Peers struct {
 	listener net.Listener
 	hello    atomic.Pointer[api.Hello]
 	accepted map[purpose]chan net.Conn
+	callers  chan string
 
 	ctx    context.Context // ends on Close, and with it every connection
 	cancel context.CancelFunc
@@ -50,7 +51,7 @@ type Peers struct {
 
 // NewPeers takes over a listener.
 func NewPeers(listener net.Listener) *Peers {
-	p := &Peers{listener: listener, accepted: map[purpose]chan net.Conn{toRaft: make(chan net.Conn), toForward: make(chan net.Conn)}}
+	p := &Peers{listener: listener, callers: make(chan string, 32), accepted: map[purpose]chan net.Conn{toRaft: make(chan net.Conn), toForward: make(chan net.Conn)}}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
 	p.close = sync.OnceValue(listener.Close)
 	p.hello.Store(&api.Hello{})
@@ -70,33 +71,34 @@ func (p *Peers) Probe(ctx context.Context, address string) (api.Hello, error) {
 	return hello, conn.Close()
 }
 
-// Dial implements [raft.StreamLayer].
-func (p *Peers) Dial(address raft.ServerAddress, timeout time.Duration) (net.Conn, error) {
+// Dial implements [raft.StreamLayer]. Given node@address, it connects to no other node.
+func (p *Peers) Dial(target raft.ServerAddress, timeout time.Duration) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(p.ctx, timeout)
 	defer cancel()
-	conn, _, err := p.dial(ctx, string(address), toRaft)
+	node, address, named := strings.Cut(string(target), "@")
+	if !named {
+		address = node
+	}
+	conn, theirs, err := p.dial(ctx, address, toRaft)
+	if err == nil && named && theirs.Node != node {
+		return nil, errors.Join(fmt.Errorf("the node at %s, %q, is not the member %q", address, theirs.Node, node), conn.Close())
+	}
 	return conn, err
+}
+
+// Callers returns the addresses that members have given as theirs since it was last called.
+func (p *Peers) Callers() (addresses []string) {
+	for len(p.callers) > 0 {
+		addresses = append(addresses, <-p.callers)
+	}
+	return addresses
 }
 
 // Accept implements [raft.StreamLayer].
 func (p *Peers) Accept() (net.Conn, error) { return p.accept(p.ctx, toRaft) }
 
-// Addr implements [raft.StreamLayer]. It is the address by which the cluster knows this node.
-func (p *Peers) Addr() net.Addr {
-	hello := p.hello.Load()
-	for _, member := range hello.Founders {
-		if member.ID == hello.Node {
-			return memberAddress(member.Address)
-		}
-	}
-	return p.listener.Addr()
-}
-
-// memberAddress may hold a DNS name, which a net.TCPAddr cannot.
-type memberAddress string
-
-func (memberAddress) Network() string  { return "tcp" }
-func (a memberAddress) String() string { return string(a) }
+// Addr implements [raft.StreamLayer].
+func (p *Peers) Addr() net.Addr { return p.listener.Addr() }
 
 // Close ends the listener and every connection.
 func (p *Peers) Close() error {
@@ -137,6 +139,12 @@ func (p *Peers) answer(conn net.Conn) bool {
 	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
 	ours := p.hello.Load()
 	why, theirs, err := readGreeting(conn)
+	if err == nil && sameCluster(ours, &theirs) && theirs.Address != "" {
+		select {
+		case p.callers <- theirs.Address:
+		default: // It will call again.
+		}
+	}
 	if err != nil || writeGreeting(conn, why, ours) != nil || p.accepted[why] == nil || !sameCluster(ours, &theirs) || !stop() {
 		return false
 	}
@@ -149,12 +157,6 @@ func (p *Peers) answer(conn net.Conn) bool {
 }
 
 func sameCluster(a, b *api.Hello) bool { return a.Cluster != "" && a.Cluster == b.Cluster }
-
-// livesAt reports whether a node may answer at an address. A stale DNS record can
-// lead to another member, whose votes and copies Raft would then count twice.
-func livesAt(ours *api.Hello, node, address string) bool {
-	return !slices.ContainsFunc(ours.Founders, func(m api.Member) bool { return m.Address == address && m.ID != node })
-}
 
 func (p *Peers) dial(ctx context.Context, address string, why purpose) (_ net.Conn, theirs api.Hello, err error) {
 	ctx, cancel := context.WithTimeout(ctx, greetingTimeout)
@@ -174,8 +176,6 @@ func (p *Peers) dial(ctx context.Context, address string, why purpose) (_ net.Co
 		err = ctx.Err()
 	case err == nil && why != toProbe && !sameCluster(ours, &theirs):
 		err = fmt.Errorf("the node there, %q, is not in this cluster", theirs.Node)
-	case err == nil && why != toProbe && !livesAt(ours, theirs.Node, address):
-		err = fmt.Errorf("the node there, %q, is not the member that has this address", theirs.Node)
 	}
 	if err != nil {
 		_ = conn.Close()

@@ -82,7 +82,7 @@ func TestPeersOnlyAnswerProbesFromOutsideTheCluster(t *testing.T) {
 func TestPeersRefuseAMemberAtTheAddressOfAnother(t *testing.T) {
 	t.Parallel()
 	_, address := listeningPeers(t, api.Hello{Node: "c", Cluster: "c"})
-	a, _ := listeningPeers(t, api.Hello{Node: "a", Cluster: "c", Founders: []api.Member{{ID: "b", Address: address}}})
-	_, err := a.Dial(raft.ServerAddress(address), peerPatience)
-	assert.ErrorContains(t, err, `"c", is not the member that has this address`)
+	a, _ := listeningPeers(t, api.Hello{Node: "a", Cluster: "c"})
+	_, err := a.Dial(raft.ServerAddress("b@"+address), peerPatience)
+	assert.ErrorContains(t, err, `"c", is not the member "b"`)
 }

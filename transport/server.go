@@ -32,6 +32,7 @@ type Node interface {
 	Cluster() (id, waiting string)
 	Status() api.Status
 	FSM() *fsm.FSM
+	Operable
 }
 
 const (
@@ -109,7 +110,8 @@ type exchange struct {
 	*Server
 	w         http.ResponseWriter
 	r         *http.Request
-	forwarded bool // it came from another node, and must not be passed on again
+	patience  time.Duration // for the leader's answer
+	forwarded bool          // it came from another node, and must not be passed on again
 }
 
 func (s *Server) routes(forwarded bool) http.Handler {
@@ -118,7 +120,7 @@ func (s *Server) routes(forwarded bool) http.Handler {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("X-Content-Type-Options", "nosniff")
 			w.Header().Set("Cache-Control", "no-store")
-			x := &exchange{s, w, r, forwarded}
+			x := &exchange{s, w, r, commitTimeout, forwarded}
 			if cluster, _ := s.node.Cluster(); cmp.Or(r.Header.Get(api.ClusterHeader), cluster) != cluster {
 				x.fail(allocator.CodeUnavailable.Errorf("this node is not in the cluster that the request is for"))
 			} else if err := serve(x); err != nil {
@@ -126,12 +128,17 @@ func (s *Server) routes(forwarded bool) http.Handler {
 			}
 		})
 	}
+	methods := map[string][]string{}
 	route := func(pattern string, serve func(*exchange) error) {
 		handle(pattern, serve)
 		method, path, _ := strings.Cut(pattern, " ")
+		if methods[path] = append(methods[path], method); len(methods[path]) > 1 {
+			return
+		}
 		handle(path, func(x *exchange) error {
-			x.w.Header().Set("Allow", method)
-			x.reply(http.StatusMethodNotAllowed, api.Result{Error: allocator.CodeInvalid.Errorf("%s takes only %s", path, method)})
+			allowed := strings.Join(methods[path], ", ")
+			x.w.Header().Set("Allow", allowed)
+			x.reply(http.StatusMethodNotAllowed, api.Result{Error: allocator.CodeInvalid.Errorf("%s takes only %s", path, allowed)})
 			return nil
 		})
 	}
@@ -149,6 +156,13 @@ func (s *Server) routes(forwarded bool) http.Handler {
 	route("GET /v1/master", (*exchange).master)
 	route("GET /v1/events", (*exchange).events)
 	route("GET /v1/events/resync", (*exchange).resync)
+	route("GET /v1/members", listMembers)
+	route("POST /v1/members", addMember)
+	route("DELETE /v1/members/{id}", removeMember)
+	route("POST /v1/transfer", transfer)
+	route("POST /v1/verify", verify)
+	route("GET /v1/snapshot", (*exchange).backup)
+	route("POST /v1/snapshot", (*exchange).restore)
 	route("GET /v1/status", func(x *exchange) error { return x.ok(s.node.Status()) })
 	route("GET /livez", func(x *exchange) error { return x.ok(health{"alive"}) })
 	route("GET /readyz", (*exchange).ready)

@@ -11,32 +11,66 @@ import (
 	"golang.org/x/term"
 )
 
-// An input is a file that shows on a terminal how far it has been read, and that a signal interrupts.
+// A bar shows progress through some bytes, if there is a terminal. One that cannot be drawn stops nothing.
+type bar struct{ shown *progressbar.ProgressBar }
+
+// progress takes a size of -1 for one that is not known.
+func progress(label string, size int64) bar {
+	if size >= 0 && size <= 32<<10 || !term.IsTerminal(int(os.Stderr.Fd())) {
+		return bar{}
+	}
+	return bar{progressbar.NewOptions64(size, progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetDescription(printable(label)),
+		progressbar.OptionShowBytes(true), progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())}
+}
+
+func (b bar) Write(p []byte) (int, error) {
+	if b.shown != nil {
+		_ = b.shown.Add(len(p))
+	}
+	return len(p), nil
+}
+
+func (b bar) set(position int64) {
+	if b.shown != nil {
+		_ = b.shown.Set64(position)
+	}
+}
+
+func (b bar) clear() {
+	if b.shown != nil {
+		_ = b.shown.Clear()
+	}
+}
+
+// interruptible is standard input, which a signal ends. A read of it can block, so that happens aside.
+func interruptible(cmd *cobra.Command) io.ReadCloser {
+	piped, pipe := io.Pipe()
+	context.AfterFunc(cmd.Context(), func() { pipe.CloseWithError(cmd.Context().Err()) })
+	go func() {
+		_, err := io.Copy(pipe, cmd.InOrStdin())
+		pipe.CloseWithError(err)
+	}()
+	return piped
+}
+
+// An input is a file that shows how far it has been read, and that a signal interrupts.
 type input struct {
+	bar
 	ctx  context.Context
 	file io.ReadCloser
-	bar  *progressbar.ProgressBar // nil unless it is shown
 }
 
 func openInput(cmd *cobra.Command, path string) (*input, error) {
 	if path == "-" {
-		// A read from a terminal or a pipe can block, so it happens aside.
-		piped, pipe := io.Pipe()
-		context.AfterFunc(cmd.Context(), func() { pipe.CloseWithError(cmd.Context().Err()) })
-		go func() {
-			_, err := io.Copy(pipe, cmd.InOrStdin())
-			pipe.CloseWithError(err)
-		}()
-		return &input{ctx: cmd.Context(), file: piped}, nil
+		return &input{ctx: cmd.Context(), file: interruptible(cmd)}, nil
 	}
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	in := &input{ctx: cmd.Context(), file: file}
-	if info, err := file.Stat(); err == nil && info.Size() > 32<<10 && term.IsTerminal(int(os.Stderr.Fd())) {
-		in.bar = progressbar.NewOptions64(info.Size(), progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetDescription(printable(info.Name())),
-			progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
+	if info, err := file.Stat(); err == nil {
+		in.bar = progress(info.Name(), info.Size())
 	}
 	return in, nil
 }
@@ -45,17 +79,7 @@ func (in *input) Read(p []byte) (int, error) {
 	if err := in.ctx.Err(); err != nil {
 		return 0, err
 	}
-	n, err := in.file.Read(p)
-	if in.bar != nil {
-		_ = in.bar.Add(n) // A bar that cannot be drawn stops nothing.
-	}
-	return n, err
-}
-
-func (in *input) clear() {
-	if in.bar != nil {
-		_ = in.bar.Clear()
-	}
+	return io.TeeReader(in.file, in.bar).Read(p)
 }
 
 func (in *input) close() {

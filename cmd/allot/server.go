@@ -50,6 +50,7 @@ After that, any majority of them serves. SIGTERM hands over leadership and stops
 	flags.StringVar(&httpAddr, "http-addr", defaultHTTPAddr, "the `address` on which to serve clients")
 	flags.StringVar(&raftAddr, "raft-addr", "127.0.0.1:7470", "the `address` on which to serve the other nodes")
 	flags.StringSliceVar(&config.Peers, "peers", nil, "the Raft `addresses` of all nodes, this one's included (default: a single node)")
+	flags.StringVar(&config.Advertise, "advertise-addr", "", "the `address` at which the other nodes reach this one, if it is not among --peers")
 	flags.DurationVar(&config.ElectionTimeout, "election-timeout", cluster.DefaultElectionTimeout, "how long to go without the leader before an election; raise it on slow disks or links")
 	flags.StringVar(&logLevel, "log-level", "info", "the least `level` to log: debug, info, warn, error or off")
 	cobra.CheckErr(errors.Join(cmd.MarkFlagRequired("data-dir"), cmd.MarkFlagDirname("data-dir")))

@@ -8,6 +8,7 @@ import "github.com/allot/allot/allocator"
 const (
 	MaxBodyBytes     = 8 << 20
 	MaxBatchCommands = 10_000
+	MaxBackupBytes   = 1 << 30
 )
 
 // ForwardedHeader is set on a reply that a node fetched from the leader.
@@ -111,6 +112,7 @@ type Status struct {
 	Term         uint64   `json:"term"`
 	AppliedIndex uint64   `json:"applied_index"`
 	Members      []Member `json:"members"`
+	Alarms       []Alarm  `json:"alarms"`
 }
 
 // A Member is a node of the cluster.
@@ -124,16 +126,4 @@ type Master struct {
 	Epoch    uint64             `json:"epoch"`
 	Sequence uint64             `json:"sequence"`
 	Recovery allocator.Recovery `json:"recovery"`
-}
-
-// Hello is what a node says of itself when a peer connects.
-type Hello struct {
-	// Node is its name and a random part that is tied to its data directory.
-	Node string `json:"node"`
-	// Cluster is empty while the node is new.
-	Cluster string `json:"cluster"`
-	// Peers is its --peers, sorted.
-	Peers []string `json:"peers"`
-	// Founders are the members that the cluster was formed with.
-	Founders []Member `json:"founders"`
 }

@@ -1,0 +1,42 @@
+package allocator
+
+import (
+	"slices"
+	"time"
+)
+
+// Reincarnate makes a state that comes from a backup fit to go on from. IDs get
+// a new incarnation, so none is given twice; recovery starts; and no agent's
+// version is taken to mean what it would have, since it may have used the next
+// ones for operations that the backup lacks.
+func (s *State) Reincarnate(incarnation string, index uint64, now time.Duration) {
+	s.view.now = max(s.view.now, now) // The whole wait for agents lies ahead, however old the backup is.
+	s.Recover()
+	v, before := &s.view, s.View()
+	// The indexes in records were those of another log.
+	v.incarnation, v.index, v.lastPlan = incarnation, index, planID{}
+	for a := range from(before.agents, "") {
+		d := newDraft(a)
+		if d.RestoredAt == nil {
+			d.RestoredAt = new(d.Version)
+		}
+		if d.Removal != nil {
+			d.Removal = &removal{At: d.Removal.At}
+		}
+		d.Inverse = slices.Clone(d.Inverse)
+		for i := range d.Inverse {
+			d.Inverse[i].Index = 0
+		}
+		s.store(d)
+	}
+	for op := range values(before.operations) {
+		op = new(*op)
+		op.Index = 0
+		s.putOperation(op)
+	}
+	for d := range from(before.departed, 0) {
+		d.Index = 0
+		v.departed.Set(d.Serial, d)
+	}
+	s.Drain()
+}

@@ -1,0 +1,128 @@
+package client
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/internal/api"
+)
+
+// operatorPatience is for requests on which the leader waits for other members.
+const operatorPatience = 25 * time.Second
+
+// operate sends a request that is safe to repeat, and sorts its error as a write's is.
+func (c *Client) operate(ctx context.Context, r request) (repeated bool, err error) {
+	r.patience = max(r.patience, operatorPatience)
+	if r.read == nil {
+		r.read = into(new(struct{}))
+	}
+	repeated, err = c.do(ctx, r)
+	if answer, refused := refusal(err); refused {
+		return repeated, classify(answer)
+	} else if err != nil {
+		return repeated, unknown(err)
+	}
+	return repeated, nil
+}
+
+func (c *Client) operateWith(ctx context.Context, path string, body any) error {
+	data, err := json.Marshal(body)
+	if err != nil {
+		return classify(allocator.CodeInvalid.Errorf("%v", err))
+	}
+	_, err = c.operate(ctx, request{path: path, body: data})
+	return err
+}
+
+// A MemberStatus is a member as the leader finds it.
+type MemberStatus struct {
+	Member
+	// State is "leader", "voter", "joining" (it has no vote until it has caught
+	// up) or "expected" (it was added, and has not been seen).
+	State     string `json:"state"`
+	Reachable bool   `json:"reachable"`
+	// These are zero unless it is reachable. Format is the newest that it reads.
+	AppliedIndex uint64 `json:"applied_index"`
+	Format       uint32 `json:"format"`
+}
+
+// Members lists the nodes of the cluster, by name.
+func (c *Client) Members(ctx context.Context) ([]MemberStatus, error) {
+	page, err := get[api.Page[MemberStatus]](ctx, c, "/v1/members")
+	return page.Items, err
+}
+
+// AddMember makes a place for a node with an empty data directory, which may
+// start before or after. It gets a vote by itself, once it has caught up.
+func (c *Client) AddMember(ctx context.Context, member Member) error {
+	return c.operateWith(ctx, "/v1/members", member)
+}
+
+// RemoveMember removes a node, unless the rest would have no quorum.
+func (c *Client) RemoveMember(ctx context.Context, name string) error {
+	repeated, err := c.operate(ctx, request{method: http.MethodDelete, path: "/v1/members/" + url.PathEscape(name)})
+	if repeated && errors.Is(err, allocator.CodeNotFound) {
+		return nil
+	}
+	return err
+}
+
+// TransferLeadership moves the lead to a member or, given no name, to any that has caught up.
+func (c *Client) TransferLeadership(ctx context.Context, name string) error {
+	return c.operateWith(ctx, "/v1/transfer", api.Transfer{To: name})
+}
+
+// A Verification compares the replicas at one index.
+type Verification struct {
+	Index    uint64    `json:"index"`
+	Diverged bool      `json:"diverged"`
+	Replicas []Replica `json:"replicas"`
+}
+
+// A Replica is one member's hash of its state, which is empty if it gave none in time.
+type Replica struct {
+	ID   string `json:"id"`
+	Hash string `json:"hash"`
+}
+
+// Verify has every replica hash its state. The cluster raises an alarm if two
+// differ, and clears it when all agree.
+func (c *Client) Verify(ctx context.Context) (verification Verification, err error) {
+	_, err = c.operate(ctx, request{method: http.MethodPost, path: "/v1/verify", read: into(&verification)})
+	return verification, err
+}
+
+// Backup streams the cluster's state to w. If it fails, what it wrote is of no use.
+func (c *Client) Backup(ctx context.Context, w io.Writer, options ...ReadOption) error {
+	var cut error
+	err := c.fetch(ctx, "/v1/snapshot", options, func(body io.Reader) error {
+		// Once bytes have gone out, another attempt cannot take their place.
+		if _, err := io.Copy(w, body); err != nil {
+			cut = fmt.Errorf("the backup was cut short: %w", err)
+		}
+		return nil
+	})
+	return errors.Join(err, cut)
+}
+
+// Restore replaces the cluster's whole state with a backup, once. All that was
+// acknowledged after the backup is lost, every session ends, and recovery starts.
+func (c *Client) Restore(ctx context.Context, backup *io.SectionReader) error {
+	if backup.Size() > api.MaxBackupBytes {
+		return classify(allocator.CodeTooLarge.Errorf("the backup is larger than %d MiB", api.MaxBackupBytes>>20))
+	}
+	_, err := c.operate(ctx, request{
+		method: http.MethodPost, path: "/v1/snapshot?incarnation=" + strings.ToLower(rand.Text()[:10]), stream: backup, patience: 10 * time.Minute,
+	})
+	return err
+}

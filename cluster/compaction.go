@@ -1,0 +1,92 @@
+package cluster
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/hashicorp/raft"
+)
+
+const (
+	// logBytes is the least that the log grows between snapshots, and keeps behind one.
+	logBytes = 32 << 20
+	// A follower whose uncommitted tail reaches past the leader's snapshot would
+	// be sent that snapshot without end (hashicorp/raft#697). A tail has at most
+	// the entries that one leader has in flight, and this keeps far more.
+	leastTrailing = 64 * maxEntriesInFlight
+	mostTrailing  = 32_768
+)
+
+// compact takes snapshots by bytes, where Raft counts only entries. The log may
+// grow to twice a snapshot's size, and as much is kept behind one: writing
+// snapshots then costs less than the log does, and a follower that is sent one
+// still finds the entries after it.
+func (n *Node) compact(r *raft.Raft) {
+	for entries, bytes := uint64(0), uint64(0); sleep(n.ctx, 250*time.Millisecond); {
+		budget := max(n.config.logBytes, 2*n.store.snapshotBytes.Load())
+		newEntries, newBytes := n.store.appended.Load()-entries, n.store.appendedBytes.Load()-bytes
+		if newBytes < budget {
+			continue
+		}
+		config := r.ReloadableConfig()
+		config.TrailingLogs = min(max(newEntries*budget/newBytes, leastTrailing), mostTrailing)
+		err := r.ReloadConfig(config)
+		if err == nil {
+			err = await(n.ctx, r.Snapshot())
+		}
+		if err == nil || errors.Is(err, raft.ErrNothingNewToSnapshot) {
+			entries, bytes = entries+newEntries, bytes+newBytes
+		}
+	}
+}
+
+// snapshotStore stops the node when it cannot write a snapshot, after which its
+// log would grow without end, or read its newest, which as leader it would offer
+// a follower without end.
+type snapshotStore struct {
+	raft.SnapshotStore
+	store *store
+}
+
+func (s snapshotStore) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, error) {
+	meta, state, err := s.SnapshotStore.Open(id)
+	if err == nil {
+		s.store.snapshotBytes.Store(uint64(meta.Size))
+	} else if listed, _ := s.List(); len(listed) > 0 && listed[0].ID == id {
+		// An older one may just have been removed to make room.
+		s.store.fail(fmt.Errorf("reading snapshot %q: %w", id, err))
+	}
+	return meta, state, err
+}
+
+func (s snapshotStore) Create(version raft.SnapshotVersion, index, term uint64, members raft.Configuration, membersIndex uint64, via raft.Transport) (raft.SnapshotSink, error) {
+	sink := &snapshotSink{store: s.store}
+	return sink, s.store.write(func() (err error) {
+		sink.SnapshotSink, err = s.SnapshotStore.Create(version, index, term, members, membersIndex, via)
+		return err
+	})
+}
+
+type snapshotSink struct {
+	raft.SnapshotSink
+	store *store
+	bytes uint64
+}
+
+func (s *snapshotSink) Write(data []byte) (n int, err error) {
+	s.bytes += uint64(len(data))
+	return len(data), s.store.write(func() error {
+		_, err := s.SnapshotSink.Write(data)
+		if err != nil {
+			_ = s.Cancel() // It only gives back the space.
+		}
+		return err
+	})
+}
+
+func (s *snapshotSink) Close() error {
+	s.store.snapshotBytes.Store(s.bytes)
+	return s.store.write(s.SnapshotSink.Close)
+}

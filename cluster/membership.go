@@ -1,0 +1,225 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/fsm"
+	"github.com/allot/allot/internal/api"
+)
+
+// Every newcomer takes the same way in. The leader finds a new node under a
+// member's name at that member's address, swaps it in without a vote, and gives
+// it one when it has caught up. "member add" only makes such a place for it,
+// and a node that lost its disk finds its old one.
+
+const maxMembers = 9
+
+// expected reports whether an ID is only a place, which no node can have.
+func expected(id raft.ServerID) bool { return strings.HasSuffix(string(id), "/") }
+
+func (g *reign) surveyMembers(ctx context.Context) ([]raft.Server, survey) {
+	members := servers(g.raft)
+	var addresses []string
+	for _, m := range members {
+		addresses = append(addresses, g.node.addressOf(m.ID, m.Address))
+	}
+	found, byConfigured := g.node.survey(ctx, addresses), survey{}
+	for i, m := range members {
+		byConfigured[string(m.Address)] = found[addresses[i]]
+	}
+	return members, byConfigured
+}
+
+// tendMembers keeps the configuration in line with the nodes that there are.
+func (g *reign) tendMembers() {
+	for pause := refreshEvery; ; {
+		target := g.raft.LastIndex()
+		if !sleep(g.ctx, pause) {
+			return
+		}
+		members, found := g.surveyMembers(g.ctx)
+		pause = greetEvery
+		for _, m := range members {
+			hello := found[string(m.Address)]
+			g.attempt("membership", func() error { return g.tend(m, hello, target) })
+			if m.Suffrage != raft.Voter && hello.Node != "" {
+				pause = 2 * refreshEvery
+			}
+		}
+		if format := found.readable(members); format > g.node.fsm.Pulse().Format {
+			g.attempt("upgrade", func() error {
+				_, err := g.commit(fsm.Entry{Format: format})
+				return err
+			})
+		}
+	}
+}
+
+func (g *reign) tend(m raft.Server, hello api.Hello, target uint64) error {
+	g.changing.Lock()
+	defer g.changing.Unlock()
+	if !slices.Contains(servers(g.raft), m) {
+		return nil // An operator was quicker.
+	}
+	log, name := g.node.log, nameOf(string(m.ID))
+	switch same := hello.Node == string(m.ID); {
+	case !same && nameOf(hello.Node) == name && hello.Cluster == "" && hello.Format >= g.node.fsm.Pulse().Format:
+		// Without a quorum the removal would linger in the log, and the place be lost.
+		if err := g.barrier(); err != nil {
+			return err
+		}
+		log.Info("a new node takes a member's place, without a vote until it has caught up", "member", name)
+		if err := g.await(g.raft.RemoveServer(m.ID, 0, 0)); err != nil {
+			return err
+		}
+		return g.await(g.raft.AddNonvoter(raft.ServerID(hello.Node), m.Address, 0, 0))
+	case !same:
+	case m.Suffrage != raft.Voter && g.node.transport.caughtUp(m.ID, g.term, target):
+		log.Info("a member has caught up, and gets a vote", "member", name)
+		return g.await(g.raft.AddVoter(m.ID, m.Address, 0, 0))
+	case hello.Address != "" && hello.Address != string(m.Address) && g.node.survey(g.ctx, []string{hello.Address})[hello.Address].Node == hello.Node:
+		// For a voter, this changes only the address.
+		err := g.await(g.raft.AddNonvoter(m.ID, raft.ServerAddress(hello.Address), 0, 0))
+		if err == nil {
+			log.Info("a member has moved", "member", name, "address", hello.Address)
+		}
+		return err
+	}
+	return nil
+}
+
+// Members describes the members as the leader finds them now.
+func (n *Node) Members(ctx context.Context) ([]api.MemberStatus, error) {
+	g, err := n.confirmed(ctx)
+	if err != nil {
+		return nil, err
+	}
+	members, found := g.surveyMembers(ctx)
+	list := make([]api.MemberStatus, len(members))
+	for i, m := range members {
+		list[i] = api.MemberStatus{ID: nameOf(string(m.ID)), Address: string(m.Address), State: "voter"}
+		switch {
+		case string(m.ID) == n.store.identity.Node:
+			list[i].State = "leader"
+		case expected(m.ID):
+			list[i].State = "expected"
+		case m.Suffrage != raft.Voter:
+			list[i].State = "joining"
+		}
+		if hello := found[string(m.Address)]; hello.Node == string(m.ID) {
+			list[i].Reachable, list[i].AppliedIndex, list[i].Format = true, hello.Applied, hello.Format
+		}
+	}
+	slices.SortFunc(list, func(a, b api.MemberStatus) int { return strings.Compare(a.ID, b.ID) })
+	return list, nil
+}
+
+// confirmed returns the reign, if a majority still follows it.
+func (n *Node) confirmed(ctx context.Context) (*reign, error) {
+	if _, err := n.Read(ctx); err != nil {
+		return nil, err
+	}
+	return n.serving()
+}
+
+// change runs one change of the members at a time.
+func (n *Node) change(ctx context.Context, do func(*reign) error) error {
+	g, err := n.confirmed(ctx)
+	if err != nil {
+		return err
+	}
+	g.changing.Lock()
+	defer g.changing.Unlock()
+	return n.explain(do(g))
+}
+
+func named(members []raft.Server, name string) (raft.Server, error) {
+	for _, m := range members {
+		if nameOf(string(m.ID)) == name {
+			return m, nil
+		}
+	}
+	return raft.Server{}, allocator.CodeNotFound.Errorf("member: %.64q is not one", name)
+}
+
+// AddMember makes a place for a new node, which may start before or after. It is safe to repeat.
+func (n *Node) AddMember(ctx context.Context, name, address string) error {
+	if err := errors.Join(checkName(name), checkAddress("address", address)); err != nil {
+		return allocator.CodeInvalid.Errorf("%v", err)
+	}
+	return n.change(ctx, func(g *reign) error {
+		members := servers(g.raft)
+		for _, m := range members {
+			switch sameName, sameAddress := nameOf(string(m.ID)) == name, string(m.Address) == address; {
+			case sameName && sameAddress:
+				return nil
+			case sameName || sameAddress:
+				return allocator.CodeExists.Errorf("member: %s is at %s; remove it first", nameOf(string(m.ID)), m.Address)
+			}
+		}
+		switch hello, there := n.survey(ctx, []string{address})[address]; {
+		case len(members) >= maxMembers:
+			return allocator.CodeTooLarge.Errorf("member: a cluster has at most %d", maxMembers)
+		case there && hello.Cluster != "":
+			return allocator.CodeInvalid.Errorf("address: the node there has the data of a cluster; only one with an empty data directory can join")
+		case there && nameOf(hello.Node) != name:
+			return allocator.CodeInvalid.Errorf("name: the node at %s is called %.64q", address, nameOf(hello.Node))
+		}
+		return g.await(g.raft.AddNonvoter(raft.ServerID(name+"/"), raft.ServerAddress(address), 0, 0))
+	})
+}
+
+// RemoveMember removes a member, unless the rest would have no quorum. A leader
+// hands over first, and fails with unavailable so that its successor is asked.
+func (n *Node) RemoveMember(ctx context.Context, name string) error {
+	return n.change(ctx, func(g *reign) error {
+		members, found := g.surveyMembers(ctx)
+		leaving, err := named(members, name)
+		if err != nil {
+			return err
+		}
+		var voters, up int
+		for _, m := range members {
+			if m.Suffrage == raft.Voter && m != leaving {
+				if voters++; found[string(m.Address)].Node == string(m.ID) {
+					up++
+				}
+			}
+		}
+		switch {
+		case 2*up <= voters:
+			return allocator.CodeInvalid.Errorf("member: without %s, %d of %d voters would be up, which is no quorum", name, up, voters)
+		case name != n.config.Name:
+			return g.await(g.raft.RemoveServer(leaving.ID, 0, 0))
+		}
+		if err := n.handOver(ctx, ""); err != nil {
+			return err
+		}
+		return raft.ErrNotLeader
+	})
+}
+
+// Transfer moves leadership to a member or, given no name, to any that has caught up.
+func (n *Node) Transfer(ctx context.Context, name string) error {
+	return n.change(ctx, func(g *reign) error {
+		members := servers(g.raft)
+		heir, err := named(members, name)
+		switch {
+		case name == n.config.Name:
+			return nil
+		case name == "" && len(members) < 2:
+			return allocator.CodeInvalid.Errorf("member: there is no other")
+		case name != "" && err != nil:
+			return err
+		case name != "" && heir.Suffrage != raft.Voter:
+			return allocator.CodeInvalid.Errorf("member: %s has no vote yet", name)
+		}
+		return n.handOver(ctx, name)
+	})
+}

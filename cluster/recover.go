@@ -1,0 +1,114 @@
+package cluster
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+
+	"github.com/allot/allot/fsm"
+)
+
+// A Survivor is what a stopped node's data directory holds.
+type Survivor struct {
+	Name string
+	// Others are the names of the other members.
+	Others []string
+	// Index is that of its last entry, and Written when a leader made that, if known.
+	Index   uint64
+	Written time.Time
+}
+
+// Recover makes a stopped node the only voter of a new cluster, for when the
+// others are lost for good. It changes nothing unless confirm returns nil.
+//
+// What only the others had is lost, and all that is in this node's log counts as
+// committed. So a new incarnation begins, as after a restore. The others are
+// turned away with their old data, and are expected back without it.
+func Recover(dataDir string, confirm func(Survivor) error) error {
+	if _, err := os.Stat(filepath.Join(dataDir, "raft.db")); err != nil {
+		return fmt.Errorf("data-dir: %s is not a node's: %w", dataDir, err)
+	}
+	// The store never returns from a failure, and the state machine only tells of one.
+	failed := make(chan error, 1)
+	fail := func(err error) {
+		select {
+		case failed <- err:
+		default:
+		}
+	}
+	s, err := openStore(Config{DataDir: dataDir}, hclog.NewNullLogger(), fail)
+	if err != nil {
+		return err
+	}
+	done := make(chan error, 1)
+	go func() { done <- errors.Join(s.recover(confirm, fail), s.close()) }()
+	select {
+	case err = <-done:
+	case <-s.failed:
+	}
+	select {
+	case cause := <-failed:
+		return cause
+	default:
+		return err
+	}
+}
+
+func (s *store) recover(confirm func(Survivor) error, fail func(error)) error {
+	config := raft.DefaultConfig()
+	config.LocalID, config.Logger = raft.ServerID(s.identity.Node), hclog.NewNullLogger()
+	_, nowhere := raft.NewInmemTransport("")
+	old, err := raft.GetConfiguration(config, fsm.New(fail), s, s, s.snapshots, nowhere)
+	if err != nil {
+		return err
+	}
+	survivor := Survivor{Name: nameOf(s.identity.Node)}
+	var members raft.Configuration
+	for _, m := range old.Servers {
+		if m.Suffrage = raft.Voter; m.ID != config.LocalID {
+			survivor.Others = append(survivor.Others, nameOf(string(m.ID)))
+			m.Suffrage, m.ID = raft.Nonvoter, raft.ServerID(nameOf(string(m.ID))+"/")
+		}
+		members.Servers = append(members.Servers, m)
+	}
+	if len(survivor.Others) == len(old.Servers) {
+		return errors.New("this node is not a member of any cluster, so it has nothing to recover from")
+	}
+	last, err := s.lastEntry()
+	if err != nil {
+		return err
+	}
+	survivor.Index, survivor.Written = last.Index, last.AppendedAt
+	if err := confirm(survivor); err != nil {
+		return err
+	}
+
+	// The identity goes first: should the rest fail, the old cluster cannot take this log for its own.
+	s.identity.Cluster, s.identity.Founders = newName(16), nil
+	data, err := fsm.Entry{Reincarnation: newIncarnation()}.Encode()
+	if err = errors.Join(err, s.saveIdentity(s.identity)); err != nil {
+		return err
+	}
+	if err := s.StoreLog(&raft.Log{Index: last.Index + 1, Term: last.Term, Data: data, AppendedAt: last.AppendedAt}); err != nil {
+		return err
+	}
+	return raft.RecoverCluster(config, fsm.New(fail), s, s, s.snapshots, nowhere, members)
+}
+
+// lastEntry returns the end of the log, or of the newest snapshot if that is later.
+func (s *store) lastEntry() (last raft.Log, err error) {
+	index, err := s.LastIndex()
+	if err == nil && index > 0 {
+		err = s.GetLog(index, &last)
+	}
+	snapshots, listErr := s.snapshots.List()
+	if len(snapshots) > 0 && snapshots[0].Index > last.Index {
+		last = raft.Log{Index: snapshots[0].Index, Term: snapshots[0].Term}
+	}
+	return last, errors.Join(err, listErr)
+}

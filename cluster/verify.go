@@ -1,0 +1,91 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/allot/allot/fsm"
+	"github.com/allot/allot/internal/api"
+)
+
+const (
+	verifyEvery = 5 * time.Minute
+	// hashTimeout is how long a member that answers may take to reach an index and hash it.
+	hashTimeout = 8 * time.Second
+)
+
+// Verify has every replica hash its state at one index. It raises the alarm if
+// any two differ, and clears it if all agree.
+func (n *Node) Verify(ctx context.Context) (api.Verification, error) {
+	g, err := n.serving()
+	if err != nil {
+		return api.Verification{}, err
+	}
+	verification, err := g.verify(ctx)
+	return verification, n.explain(err)
+}
+
+func (g *reign) verifyRegularly() {
+	for verified := uint64(0); sleep(g.ctx, g.node.config.verifyEvery); {
+		if g.node.fsm.Pulse().Index > verified {
+			g.attempt("verify", func() error {
+				v, err := g.verify(g.ctx)
+				verified = v.Index
+				return err
+			})
+		}
+	}
+}
+
+func (g *reign) verify(ctx context.Context) (api.Verification, error) {
+	g.verifying.Lock() // A replica keeps only its latest hash.
+	defer g.verifying.Unlock()
+	outcomes, err := g.commit(fsm.Entry{Verify: true})
+	if err != nil {
+		return api.Verification{}, err
+	}
+	v := g.gatherHashes(ctx, outcomes[0].Reply.Index)
+	byHash := map[string][]string{}
+	var groups []string
+	for _, replica := range v.Replicas {
+		if byHash[replica.Hash] = append(byHash[replica.Hash], replica.ID); replica.Hash != "" && len(byHash[replica.Hash]) == 1 {
+			groups = append(groups, replica.Hash)
+		}
+	}
+	alarm := ""
+	if v.Diverged = len(groups) > 1; v.Diverged {
+		for i, hash := range groups {
+			groups[i] = strings.Join(byHash[hash], " and ")
+		}
+		alarm = fmt.Sprintf("replicas differ at index %d: %s", v.Index, strings.Join(groups, " against "))
+		g.node.log.Error(alarm)
+	} else if len(byHash[""]) > 0 || g.node.fsm.Pulse().Divergence == "" {
+		return v, nil
+	}
+	_, err = g.commit(fsm.Entry{Divergence: &alarm})
+	return v, err
+}
+
+func (g *reign) gatherHashes(ctx context.Context, index uint64) api.Verification {
+	for deadline := time.Now().Add(hashTimeout); ; {
+		v, waiting := api.Verification{Index: index}, false
+		members, found := g.surveyMembers(ctx)
+		for _, m := range members {
+			if expected(m.ID) {
+				continue
+			}
+			replica := api.Replica{ID: nameOf(string(m.ID))}
+			if hello := found[string(m.Address)]; hello.Node == string(m.ID) && hello.Digest.Index == index {
+				replica.Hash = hello.Digest.Hash
+			} else if hello.Node == string(m.ID) {
+				waiting = true
+			}
+			v.Replicas = append(v.Replicas, replica)
+		}
+		if !waiting || time.Now().After(deadline) || !sleep(ctx, refreshEvery/2) {
+			return v
+		}
+	}
+}
