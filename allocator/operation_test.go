@@ -122,7 +122,7 @@ func TestEveryOperationGetsARecordAndTheNextVersion(t *testing.T) {
 		{ID: "r1", State: OperationPending, ResourceVersion: 1, Agent: "a1"},
 		{ID: "t-P2", State: OperationPending, ResourceVersion: 2, Agent: "a1"},
 	}, x.ask(byOperator(reserveOp("r1", "cpus:1"), reserveOp("", "cpus:1"))).Operations)
-	require.Equal(t, []string{"operation r1 a1", "operation t-P2 a1"}, x.do())
+	require.Equal(t, []string{"operation r1 a1 web", "operation t-P2 a1 web"}, x.do())
 	x.requireTotal(bag("cpus:2"), reserved("cpus:2", "web"))
 
 	x.do(AddAgent{Agent: "a2", Total: bag("cpus:4")}, Apply{Agent: "a2", Operations: []resources.Operation{reserveOp("r2", "cpus:1")}})
@@ -183,7 +183,7 @@ func TestOnlyTheFirstTerminalStateOfTheRightVersionCounts(t *testing.T) {
 
 	failure := x.says("r", OperationFailed)
 	failure.Message = "no room"
-	require.Equal(t, []string{"operation_status r a1"}, x.do(failure))
+	require.Equal(t, []string{"operation_status r a1 web"}, x.do(failure))
 	x.ignored(failure)
 	x.ignored(x.says("r", OperationFinished))
 	require.Equal(t, OperationStatus{ID: "r", State: OperationFailed, ResourceVersion: 1, Agent: "a1", Message: "no room"}, x.recordOf("r").OperationStatus)
@@ -194,7 +194,7 @@ func TestDroppedSpeculativeOperationIsSentAgain(t *testing.T) {
 	x := small(t, bag("cpus:4"))
 	op := reserveOp("r", "cpus:1")
 	x.do(byOperator(op))
-	require.Equal(t, []Delivery{{ID: "r", ResourceVersion: 1, Operation: &op}}, x.ignored(x.says("r", OperationDropped)).Resend)
+	require.Equal(t, []Delivery{{ID: "r", Role: "web", ResourceVersion: 1, Operation: &op}}, x.ignored(x.says("r", OperationDropped)).Resend)
 }
 
 func TestFailureRescindsOnlyOffersThatNoLongerFit(t *testing.T) {
@@ -202,7 +202,7 @@ func TestFailureRescindsOnlyOffersThatNoLongerFit(t *testing.T) {
 	x.cycle()
 	x.do(AddProvider{Agent: "a1", Total: bag("mem:64")}, byOperator(reserveOp("r", "mem:64")))
 	x.cycle()
-	require.Equal(t, []string{"rescind t-O2 f1 a1 web", "operation_status r a1"}, x.do(x.says("r", OperationFailed)))
+	require.Equal(t, []string{"rescind t-O2 f1 a1 web", "operation_status r a1 web"}, x.do(x.says("r", OperationFailed)))
 	require.Equal(t, []string{"t-O1=cpus:4"}, x.held())
 }
 
@@ -353,7 +353,7 @@ func TestRescindTakesBackOnlyTheOffersInTheWay(t *testing.T) {
 	forced := func(id, text string) Apply {
 		return Apply{Agent: "a1", Operations: []resources.Operation{reserveOp(id, text)}, Rescind: true}
 	}
-	require.Equal(t, []string{"operation r1 a1"}, x.do(forced("r1", "cpus:1")))
+	require.Equal(t, []string{"operation r1 a1 web"}, x.do(forced("r1", "cpus:1")))
 	x.refused(byOperator(reserveOp("r2", "mem:1")), CodeInsufficient, "available")
 	x.refused(forced("r2", "mem:65"), CodeInsufficient, "available")
 	x.refused(Apply{Agent: "a1", Framework: "f1", Role: "web", Rescind: true}, CodeInvalid, "rescind")

@@ -29,10 +29,12 @@ Apache Mesos's allocator does, and keeps all that it knows in a Raft log.`,
 		Example: `  allot dev --demo    # three nodes, a simulated fleet, and failovers
   allot dev           # three nodes to try things on
   allot status`,
+		Version:       version(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
 	root.SetFlagErrorFunc(usageError)
+	root.AddCommand(versionCommand())
 	group := func(title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title})
 		for _, command := range commands {
@@ -43,6 +45,7 @@ Apache Mesos's allocator does, and keeps all that it knows in a Raft log.`,
 	group("Run:", serverCommand(), devCommand(), replayCommand())
 	group("Look at a cluster:", statusCommand(), agentsCommand(), frameworksCommand(), rolesCommand(), offersCommand(), reservationsCommand(), operationsCommand())
 	group("Change a cluster:", submitCommand(), quotaCommand(), weightCommand(), agentCommand(), reserveCommand(), unreserveCommand(), recoveryCommand())
+	group("Keep a cluster running:", memberCommand(), snapshotCommand(), verifyCommand(), recoverCommand())
 	return root
 }
 
