@@ -335,8 +335,8 @@ func TestSinceGivesOperationsAsTheyNowStand(t *testing.T) {
 	x.do(byOperator(reserveOp("new", "cpus:1")), x.says("ended", OperationFinished))
 	x.do(x.says("acknowledged", OperationFinished), AcknowledgeOperation{ID: "acknowledged"})
 	for index, want := range [][]string{
-		{"operation old a1", "operation new a1", "operation_status ended a1"},
-		{"operation new a1", "operation_status ended a1"},
+		{"operation old a1 web", "operation new a1 web", "operation_status ended a1 web"},
+		{"operation new a1 web", "operation_status ended a1 web"},
 		nil,
 	} {
 		events, _ := x.reloaded().View().Since(uint64(index))
@@ -357,7 +357,7 @@ func TestRescindTakesBackOnlyTheOffersInTheWay(t *testing.T) {
 	x.refused(byOperator(reserveOp("r2", "mem:1")), CodeInsufficient, "available")
 	x.refused(forced("r2", "mem:65"), CodeInsufficient, "available")
 	x.refused(Apply{Agent: "a1", Framework: "f1", Role: "web", Rescind: true}, CodeInvalid, "rescind")
-	require.Equal(t, []string{"rescind t-O2 f1 a1 web", "operation r2 a1"}, x.do(forced("r2", "mem:1")))
+	require.Equal(t, []string{"rescind t-O2 f1 a1 web", "operation r2 a1 web"}, x.do(forced("r2", "mem:1")))
 
 	x.do(Use{Framework: "f1", Agent: "a1", Role: "web", Resources: bag("cpus:4")})
 	x.refused(forced("r3", "cpus:1"), CodeInsufficient, "available")
