@@ -33,6 +33,9 @@ func New(resources ...Resource) (Bag, error) {
 			items = append(items, it)
 		}
 	}
+	if len(items) == 0 {
+		return Bag{}, nil // There is one empty bag, so that omitzero treats all alike.
+	}
 	slices.SortStableFunc(items, item.compare)
 	bag := Bag{items[:0]}
 	for _, it := range items {

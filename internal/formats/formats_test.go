@@ -1,0 +1,162 @@
+package formats
+
+import (
+	"bytes"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/client"
+	"github.com/allot/allot/cluster"
+	"github.com/allot/allot/fsm"
+	"github.com/allot/allot/internal/clustertest"
+	"github.com/allot/allot/internal/hook"
+	"github.com/allot/allot/internal/server"
+	"github.com/allot/allot/internal/trace"
+)
+
+var record = flag.Bool("record", false, "record the present format anew, which is wrong once it has been released")
+
+// A node is a cluster of one, whose clock stands still. It is also a trace's target.
+type node struct {
+	*server.Server
+	t       *testing.T
+	driver  hook.Driver
+	client  *client.Client
+	session *client.Session
+	now     time.Duration
+}
+
+func start(t *testing.T, dir string) *node {
+	listen := func() net.Listener {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		require.NoError(t, err)
+		return listener
+	}
+	n, api := &node{t: t}, listen()
+	var err error
+	n.Server, err = server.Start(cluster.Config{Name: "n1", DataDir: dir, Driver: &n.driver, Logger: hclog.NewNullLogger()}, api, listen())
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, n.Kill()) })
+	require.Eventually(t, func() bool {
+		_, err := n.Read(t.Context())
+		return err == nil || n.Err() != nil
+	}, clustertest.Patience, time.Millisecond)
+	require.NoError(t, n.Err())
+	n.client, err = client.New([]string{api.Addr().String()})
+	require.NoError(t, err)
+	return n
+}
+
+func (n *node) Queue(command allocator.Command) func() (allocator.Result, error) {
+	result, err := n.session.Do(n.t.Context(), command)
+	return func() (allocator.Result, error) { return result.Result, err }
+}
+
+func (n *node) Advance(by time.Duration) error {
+	n.now += by
+	return n.driver.SetTime(n.t.Context(), n.now)
+}
+
+func (n *node) Allocate() ([]allocator.Event, time.Duration, error) {
+	parts, _, err := n.driver.Plan(n.t.Context())
+	require.NoError(n.t, err)
+	return nil, 0, n.driver.Commit(n.t.Context(), parts)
+}
+
+func (n *node) Outstanding() ([]allocator.Offer, error) {
+	return client.Collect(n.client.Offers(n.t.Context()))
+}
+
+func (n *node) state() []byte {
+	state, err := n.client.State(n.t.Context())
+	require.NoError(n.t, err)
+	data, err := json.MarshalIndent(state, "", " ")
+	require.NoError(n.t, err)
+	return data
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func (n *node) restore(backup []byte) {
+	require.NoError(n.t, n.Restore(n.t.Context(), "restoredhere", backup))
+}
+
+func recordFormat(t *testing.T, dir string) {
+	require.NoError(t, os.RemoveAll(dir))
+	n := start(t, filepath.Join(dir, "data"))
+	n.session = must(n.client.OpenMaster(t.Context(), 3))
+	for _, round := range []string{"1", "2"} {
+		require.NoError(t, n.driver.Snapshot(t.Context()))
+		must(n.client.OpenSession(t.Context()))
+		commands := strings.ReplaceAll(string(must(os.ReadFile("testdata/commands.jsonl"))), "#", round)
+		must(trace.Run(strings.NewReader(commands), n, func(trace.Cycle) {}))
+	}
+	must(n.client.Verify(t.Context()))
+	var backup bytes.Buffer
+	require.NoError(t, n.client.Backup(t.Context(), &backup))
+	restored := start(t, t.TempDir())
+	restored.restore(backup.Bytes())
+	for name, data := range map[string][]byte{"state.json": n.state(), "backup.snap": backup.Bytes(), "restored.json": restored.state()} {
+		require.NoError(t, os.WriteFile(filepath.Join(dir, name), data, 0o600))
+	}
+	require.NoError(t, n.Kill())
+}
+
+// requireWithin lets later versions add fields, and nothing else.
+func requireWithin(t *testing.T, path string, want, got any) {
+	switch want := want.(type) {
+	case map[string]any:
+		require.IsType(t, want, got, path)
+		for name, value := range want {
+			requireWithin(t, path+"."+name, value, got.(map[string]any)[name])
+		}
+	case []any:
+		require.Len(t, got, len(want), path)
+		for i, value := range want {
+			requireWithin(t, fmt.Sprint(path, "[", i, "]"), value, got.([]any)[i])
+		}
+	default:
+		require.Equal(t, want, got, path)
+	}
+}
+
+func requireState(t *testing.T, recorded string, n *node) {
+	var want, got map[string]any
+	require.NoError(t, json.Unmarshal(must(os.ReadFile(recorded)), &want))
+	require.NoError(t, json.Unmarshal(n.state(), &got))
+	require.Len(t, want["agents"], 6)
+	delete(want, "index") // A new leader may add entries of its own.
+	requireWithin(t, recorded, want, got)
+}
+
+func TestEveryFormatStillOpensWhole(t *testing.T) {
+	if *record {
+		recordFormat(t, fmt.Sprint("testdata/format", fsm.Format))
+	}
+	for format := 1; format <= fsm.Format; format++ {
+		dir, data := fmt.Sprint("testdata/format", format), t.TempDir()
+		require.NoError(t, os.CopyFS(data, os.DirFS(filepath.Join(dir, "data"))))
+		requireState(t, filepath.Join(dir, "state.json"), start(t, data))
+
+		fresh := start(t, t.TempDir())
+		fresh.restore(must(os.ReadFile(filepath.Join(dir, "backup.snap"))))
+		requireState(t, filepath.Join(dir, "restored.json"), fresh)
+	}
+}
