@@ -35,6 +35,7 @@ func (f *filter) member() pair { return pair{f.Framework, f.Role} }
 // filters are the live filters, in three orders.
 type filters struct {
 	byAgent, byMember, byExpiry *btree.BTreeG[*filter]
+	perRole                     *btree.Map[string, int] // counts, none zero; only for monitoring
 }
 
 func newFilters() filters {
@@ -47,6 +48,7 @@ func newFilters() filters {
 		}),
 		byMember: newTree(func(f, g *filter) int { return cmp.Or(f.member().compare(g.member()), cmp.Compare(f.Serial, g.Serial)) }),
 		byExpiry: newTree(compareExpiry),
+		perRole:  new(btree.Map[string, int]),
 	}
 }
 
@@ -55,7 +57,7 @@ func compareExpiry(f, g *filter) int {
 }
 
 func (fs filters) copy() filters {
-	return filters{fs.byAgent.Copy(), fs.byMember.Copy(), fs.byExpiry.Copy()}
+	return filters{fs.byAgent.Copy(), fs.byMember.Copy(), fs.byExpiry.Copy(), fs.perRole.Copy()}
 }
 
 // refuse adds a filter for refuse_seconds, if that asks for one.
@@ -97,6 +99,15 @@ func (fs filters) add(f *filter) {
 	fs.byAgent.Set(f)
 	fs.byMember.Set(f)
 	fs.byExpiry.Set(f)
+	fs.count(f.Role, +1)
+}
+
+func (fs filters) count(role string, change int) {
+	if n, _ := fs.perRole.Get(role); n+change == 0 {
+		fs.perRole.Delete(role)
+	} else {
+		fs.perRole.Set(role, n+change)
+	}
 }
 
 func (fs filters) drop(dropped ...*filter) {
@@ -104,6 +115,7 @@ func (fs filters) drop(dropped ...*filter) {
 		fs.byAgent.Delete(f)
 		fs.byMember.Delete(f)
 		fs.byExpiry.Delete(f)
+		fs.count(f.Role, -1)
 	}
 }
 

@@ -236,6 +236,12 @@ func (s *State) reindex(d *draft, lost, gained []*holding) {
 	if d.State != d.was.State {
 		include(v.missingAgents, d.ID, d.State == Recovering)
 	}
+	if d.was.State == Gone {
+		v.gone--
+	}
+	if d.State == Gone {
+		v.gone++
+	}
 	if d.busy() != d.was.busy() {
 		include(v.busy, d.ID, d.busy())
 	}

@@ -87,6 +87,7 @@ func (s *State) forgetAgents() {
 		v.removed.Delete(d.Changed)
 		v.forgettable.Delete(d.Changed)
 		v.agents.Delete(d.ID)
+		v.gone--
 	}
 }
 

@@ -25,6 +25,7 @@ type role struct {
 	children   int                  // that are in the tree
 	own        tally                // held under exactly this role
 	below      tally                // held under its descendants
+	offered    resources.Quantities // the part of own.plain and below.plain that is only offered; only for monitoring
 	reserved   resources.Quantities // to its subtree, in all totals
 	reserves   int                  // the counted reservations in its subtree, by agent and role; ranges and sets add nothing to reserved
 	generation uint64

@@ -51,6 +51,7 @@ type View struct {
 	forgettable   *btree.Map[uint64, *agent]   // the removed ones that are not busy
 	offers        *btree.Map[uint64, *holding] // by number, so oldest first
 	removed       *btree.Map[uint64, *agent]   // by serial, so oldest first
+	gone          int                          // how many of those are gone; only for monitoring
 	presence      *btree.BTreeG[pair]          // framework and agent, where it has a holding or an inverse offer
 	reserves      *btree.BTreeG[pair]          // role and agent, where one that is not gone has a reservation
 	total         resources.Quantities         // of the agents that are not removed
@@ -130,6 +131,9 @@ func (s *State) Deadline() (deadline time.Duration, pending bool) {
 	deadline = min(s.view.filters.deadline(), s.view.offerDeadline(), s.view.forgetDeadline(), s.view.recoveryDeadline())
 	return deadline, deadline != never
 }
+
+// presentAgents counts those that are registered or recovering.
+func (v *View) presentAgents() int { return v.agents.Len() - v.removed.Len() }
 
 // never is later than any deadline.
 const never time.Duration = 1<<63 - 1

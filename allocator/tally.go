@@ -59,6 +59,9 @@ func (s *State) recharge(d *draft, lost, gained []*holding) {
 			}
 			s.chargeMember(by, h.member(), t)
 			s.chargeRole(by, h.Role, t)
+			if h.offered() {
+				s.chargeOffered(by, h.Role, t.plain)
+			}
 		}
 		if reshared {
 			s.chargeShared(by, all)

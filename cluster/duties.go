@@ -66,6 +66,7 @@ func (g *reign) runCycles() {
 	random := rand.New(rand.NewChaCha8(seed))
 
 	var lastFull time.Time
+	wantedSince := time.Now() // the earliest that the next cycle can have been wanted
 	for g.ctx.Err() == nil {
 		pulse := g.node.fsm.Pulse()
 		wait := time.Until(lastFull.Add(pulse.Interval))
@@ -75,8 +76,11 @@ func (g *reign) runCycles() {
 			case <-pulse.Changed:
 			case <-g.ctx.Done():
 			}
+			wantedSince = time.Now()
 			continue
 		}
+		g.node.meters().CycleWait.Since(wantedSince)
+		wantedSince = time.Now()
 		// What is asked for from here on may be missing from the view, and gets the next cycle.
 		agents := g.node.fsm.TakeCycle()
 		if wait <= 0 {
@@ -91,6 +95,7 @@ func (g *reign) runCycles() {
 }
 
 func (g *reign) cycle(agents []string, random *rand.Rand) error {
+	defer g.node.meters().Cycle.Since(time.Now())
 	// The planner has no clock, so filters that are due must have expired.
 	if pulse := g.node.fsm.Pulse(); pulse.Pending && pulse.Deadline <= g.now() {
 		if err := g.tick(); err != nil {

@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/hashicorp/raft"
 
@@ -42,6 +43,7 @@ func (n *Node) Submit(ctx context.Context, batch api.Batch) (api.Reply, error) {
 	select {
 	case g.writes <- w:
 	default:
+		n.meters().Overloads.Add(1)
 		return api.Reply{}, allocator.CodeOverloaded.Errorf("%d writes are waiting", maxQueued)
 	}
 	if err := g.wait(ctx, w.done); err != nil {
@@ -135,10 +137,12 @@ func (g *reign) commit(entry fsm.Entry) ([]fsm.Outcome, error) {
 	if err != nil {
 		return nil, err
 	}
+	start := time.Now()
 	future := g.raft.Apply(data, 0)
 	if err := g.await(future); err != nil {
 		return nil, err
 	}
+	g.node.meters().Commit.Since(start)
 	outcomes, applied := future.Response().([]fsm.Outcome)
 	if !applied {
 		return nil, errors.New("the state machine has halted")
@@ -157,6 +161,7 @@ func (n *Node) Read(ctx context.Context) (*fsm.View, error) {
 	select {
 	case g.reads <- done:
 	default:
+		n.meters().Overloads.Add(1)
 		return nil, allocator.CodeOverloaded.Errorf("%d reads are waiting", maxQueued)
 	}
 	// A state machine that has halted lets barriers pass, and has stopped the node by then.

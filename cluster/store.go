@@ -22,6 +22,7 @@ import (
 	bolterrors "go.etcd.io/bbolt/errors"
 
 	"github.com/allot/allot/internal/codec"
+	"github.com/allot/allot/internal/metrics/stats"
 )
 
 // A store is a data directory. It adds to bolt what Raft leaves out: a checksum
@@ -34,6 +35,7 @@ type store struct {
 	snapshots raft.SnapshotStore
 	identity  identity
 	close     func() error
+	meters    stats.Meters
 
 	writeTimeout                           time.Duration
 	started, finished                      atomic.Uint64 // writes
@@ -203,7 +205,11 @@ func (s *store) StoreLogs(logs []*raft.Log) error {
 		sealed[i].Extensions = logChecksum(log)
 		s.appended.Add(1)
 		s.appendedBytes.Add(uint64(len(log.Data)))
+		if log.Type == raft.LogNoop { // Each leader begins its term with one.
+			s.meters.LeaderChanges.Add(1)
+		}
 	}
+	defer s.meters.DiskWrite.Since(time.Now())
 	return s.write(func() error { return s.disk.StoreLogs(sealed) })
 }
 

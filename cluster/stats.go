@@ -1,0 +1,36 @@
+package cluster
+
+import (
+	"strconv"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/allot/allot/internal/metrics/stats"
+)
+
+// Stats is for this module's monitoring. It waits for neither the disk nor a peer.
+func (n *Node) Stats() stats.Node {
+	s := stats.Node{Meters: n.meters(), SnapshotBytes: n.store.snapshotBytes.Load(), AppendedBytes: n.store.appendedBytes.Load()}
+	if g, err := n.serving(); err == nil {
+		s.Leads, s.QueuedWrites, s.QueuedReads = true, len(g.writes), len(g.reads)
+	}
+	r := n.raft.Load()
+	if r == nil {
+		return s
+	}
+	_, leader := r.LeaderWithID()
+	s.HasLeader = leader != "" && n.ctx.Err() == nil
+	s.Term, s.LastIndex, s.CommitIndex, s.AppliedIndex = r.CurrentTerm(), r.LastIndex(), r.CommitIndex(), r.AppliedIndex()
+	s.SnapshotIndex, _ = strconv.ParseUint(r.Stats()["last_snapshot_index"], 10, 64) // Raft gives it only as text.
+	for _, server := range servers(r) {
+		if server.Suffrage == raft.Voter {
+			s.Voters++
+		} else {
+			s.Nonvoters++
+		}
+	}
+	return s
+}
+
+// meters are kept with the store, which feeds some of them and lasts as long as the node.
+func (n *Node) meters() *stats.Meters { return &n.store.meters }
