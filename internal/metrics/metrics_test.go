@@ -1,0 +1,107 @@
+package metrics_test
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/allocator/resources"
+	"github.com/allot/allot/internal/clustertest"
+	"github.com/allot/allot/internal/metrics"
+)
+
+// start returns the metrics of a leader that has applied some commands.
+func start(t *testing.T, commands ...allocator.Command) *metrics.Metrics {
+	c := clustertest.Start(t)
+	master := c.Master(7)
+	for _, command := range commands {
+		_, err := master.Do(c.Ctx, command)
+		require.NoError(t, err)
+	}
+	leader, _ := c.Roles()
+	return metrics.New(leader.Server().Node)
+}
+
+func scrape(t require.TestingT, m *metrics.Metrics) string {
+	reply := httptest.NewRecorder()
+	m.ServeHTTP(reply, httptest.NewRequest(http.MethodGet, "/metrics", nil))
+	require.Equal(t, http.StatusOK, reply.Code, reply.Body.String())
+	return reply.Body.String()
+}
+
+func find(pattern, text string) (found []string) {
+	for _, match := range regexp.MustCompile(pattern).FindAllStringSubmatch(text, -1) {
+		found = append(found, match[1])
+	}
+	return slices.Compact(slices.Sorted(slices.Values(found)))
+}
+
+func readFile(t *testing.T, path string) string {
+	data, err := os.ReadFile(path)
+	require.NoError(t, err)
+	return string(data)
+}
+
+func TestWhatIsExported(t *testing.T) {
+	m := start(t,
+		allocator.SetQuota{Role: "web", Guarantees: map[string]float64{"cpus": 1}, Limits: map[string]float64{"cpus": 2}},
+		allocator.AddAgent{Agent: "a1", Total: resources.MustParse("cpus:4")},
+		allocator.RemoveAgent{Agent: "a2", Gone: true},
+		allocator.AddFramework{Framework: "f1", Roles: []string{"web"}},
+	)
+	m.ObserveRequest("GET /v1/agents", http.StatusOK, time.Millisecond)
+	require.EventuallyWithT(t, func(t *assert.CollectT) {
+		assert.Subset(t, strings.Split(scrape(t, m), "\n"), []string{
+			`allot_raft_leader 1`, `allot_raft_voters 3`, `allot_master_epoch 7`, `allot_offers 1`,
+			`allot_agents{state="registered"} 1`, `allot_agents{state="gone"} 1`, `allot_resources{resource="cpus"} 4`,
+			`allot_role_dominant_share{role="web"} 0.5`, `allot_quota_consumed{resource="cpus",role="web"} 0`,
+			`allot_quota_offered_or_allocated{resource="cpus",role="web"} 2`, `allot_alarm{alarm="divergence"} 0`,
+			`allot_http_requests_total{route="GET /v1/agents",status="200"} 1`,
+		})
+	}, clustertest.Patience, 10*time.Millisecond)
+
+	text, alerts, manual := scrape(t, m), readFile(t, "../../deploy/alerts.yml"), readFile(t, "../../docs/monitoring.md")
+	assert.Subset(t, find(`(?m)^(\w+)\S* [1-9]`, text), []string{
+		"allot_raft_leader_changes_total", "allot_raft_commit_duration_seconds_count", "allot_raft_disk_write_duration_seconds_count",
+		"allot_allocation_runs_total", "allot_allocation_run_latency_seconds_count", "go_goroutines",
+	}, "these have counted something")
+	assert.Subset(t, find(`(?m)^(allot_\w+)`, text), find(`(allot_\w+)`, alerts), "alerts name only what is exported")
+	assert.Equal(t, find(`# TYPE (allot_\w+)`, text), find(`(allot_\w+)`, manual), "the manual has every metric")
+	assert.Equal(t, find(`alert: (\w+)`, alerts), find("`(Allot\\w+)`", manual), "the manual has every alert")
+}
+
+func TestLabelsAreBounded(t *testing.T) {
+	var roles, scalars []string
+	for i := range 1100 {
+		roles = append(roles, fmt.Sprintf(`r"\{é%d`, i))
+	}
+	for i := range 20 {
+		scalars = append(scalars, fmt.Sprintf("a\"\n%d:1", i))
+	}
+	m := start(t,
+		allocator.Pause{},
+		allocator.AddAgent{Agent: "a1", Total: resources.MustParse("mem:1;" + strings.Join(scalars, ";"))},
+		allocator.AddFramework{Framework: "f1", Roles: roles},
+	)
+	for i := range 200 {
+		m.ObserveRequest(fmt.Sprint("/", i), http.StatusNotFound, 0)
+	}
+	text := scrape(t, m)
+	assert.Equal(t, 256, strings.Count(text, "\nallot_role_dominant_share{"))
+	assert.Equal(t, 1024, strings.Count(text, "\nallot_framework_role_suppressed{"))
+	assert.Equal(t, 16, strings.Count(text, "\nallot_resources{"))
+	assert.Subset(t, strings.Split(text, "\n"), []string{
+		`allot_resources{resource="mem"} 1`, `allot_http_requests_total{route="other",status="404"} 72`,
+		`allot_metrics_omitted{kind="role"} 844`, `allot_metrics_omitted{kind="resource"} 5`, `allot_metrics_omitted{kind="framework_role"} 76`,
+	})
+}
