@@ -50,6 +50,9 @@ func checkUsed(used []Holding, framework, agent string) error {
 		if err != nil {
 			return invalid(fmt.Sprintf("used[%d]", i), err)
 		}
+		if err := limitBag("resources", h.Resources); err != nil {
+			return inField(fmt.Sprintf("used[%d]", i), err)
+		}
 	}
 	return nil
 }
@@ -83,9 +86,9 @@ func (AddAgent) Op() string { return "add_agent" }
 
 func (c AddAgent) check() error {
 	return first(
-		checkID("agent", c.Agent), checkText("hostname", c.Hostname), checkText("region", c.Region), checkText("zone", c.Zone),
-		invalid("attributes", c.Attributes.Check()), c.Unavailability.check(), checkUsed(c.Used, "", c.Agent),
-		checkReport(c.ResourceVersion, c.Operations),
+		checkID("agent", c.Agent), checkName("hostname", c.Hostname), checkName("region", c.Region), checkName("zone", c.Zone),
+		checkAttributes(c.Attributes), c.Unavailability.check(), checkUsed(c.Used, "", c.Agent),
+		limitReport(&c.Total, c.Operations), checkReport(c.ResourceVersion, c.Operations),
 	)
 }
 
@@ -143,7 +146,7 @@ func (d *draft) allocate(used []Holding) (members []pair) {
 // commitUpdate commits news of an agent, counts a grant for each member that
 // it brings, and asks for a cycle over the agent.
 func (s *State) commitUpdate(d *draft, brought []pair) error {
-	if err := s.checkSums(d); err != nil {
+	if err := first(s.view.checkRoomForAgent(d, brought), s.checkSums(d)); err != nil {
 		return err
 	}
 	d.Changed = s.nextSerial()
@@ -180,8 +183,8 @@ func (c UpdateAgent) check() error {
 		return CodeInvalid.Errorf("total: this field is required beside resource_version or operations")
 	}
 	return first(
-		checkID("agent", c.Agent), checkText("hostname", c.Hostname), invalid("attributes", c.Attributes.Check()),
-		checkReport(c.ResourceVersion, c.Operations),
+		checkID("agent", c.Agent), checkName("hostname", c.Hostname), checkAttributes(c.Attributes),
+		limitReport(c.Total, c.Operations), checkReport(c.ResourceVersion, c.Operations),
 	)
 }
 
@@ -231,7 +234,7 @@ type AddProvider struct {
 func (AddProvider) Op() string { return "add_provider" }
 
 func (c AddProvider) check() error {
-	return first(checkID("agent", c.Agent), checkUsed(c.Used, "", c.Agent), checkReport(nil, c.Operations))
+	return first(checkID("agent", c.Agent), checkUsed(c.Used, "", c.Agent), limitReport(&c.Total, c.Operations), checkReport(nil, c.Operations))
 }
 
 func (c AddProvider) apply(s *State) error {

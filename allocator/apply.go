@@ -48,6 +48,9 @@ func checkOperations(operations []resources.Operation, whyOnlySpeculative string
 		return err
 	}
 	for i, op := range operations {
+		if err := limitOperation(&op); err != nil {
+			return inField(fmt.Sprintf("operations[%d]", i), err)
+		}
 		_, err := op.Steps()
 		if err == nil && !op.Speculative() && whyOnlySpeculative != "" {
 			err = fmt.Errorf("%s is not speculative: %s", op.Type, whyOnlySpeculative)
@@ -248,6 +251,11 @@ type Convert struct {
 func (Convert) Op() string { return "convert" }
 
 func (c Convert) check() error {
+	for i, step := range c.Conversions {
+		if err := limitBag("converted", step.Converted); err != nil {
+			return inField(fmt.Sprintf("conversions[%d]", i), err)
+		}
+	}
 	return first(checkHolder(c.Framework, c.Agent, c.Role), checkCount("conversions", len(c.Conversions), maxSteps))
 }
 

@@ -73,6 +73,37 @@ type site struct {
 	*agent
 	available resources.Bag
 	grants    []int // its places in cycle.grants
+	offers    int   // those outstanding before the cycle, once counted
+	counted   bool
+}
+
+// A shared volume is never used up, so nothing else ends its offers to those who
+// do not answer. Such offers stop well before all do, and one holder's before
+// the agent's, so that they starve neither other resources nor other frameworks.
+const (
+	maxOffersPerAgent        = 16_384
+	maxSharedOffersPerAgent  = 1024
+	maxSharedOffersPerHolder = 64 // of one framework, role and agent
+)
+
+// crowded reports whether a member must wait for an offer until some on the agent have been answered.
+func (s *site) crowded(key pair, offer resources.Bag) bool {
+	if len(s.Holdings)+len(s.grants) < maxSharedOffersPerHolder {
+		return false
+	}
+	if !s.counted {
+		s.counted = true
+		for _, h := range s.Holdings {
+			if h.offered() {
+				s.offers++
+			}
+		}
+	}
+	offers := s.offers + len(s.grants)
+	if offer.Any(isExclusive) {
+		return offers >= maxOffersPerAgent
+	}
+	return offers >= maxSharedOffersPerAgent || len(s.find(key.major, key.minor, (*holding).offered)) >= maxSharedOffersPerHolder
 }
 
 // A proposal is an offer that a class could be made. It is empty if there is none.
@@ -176,8 +207,8 @@ func (c *cycle) serve(s *site, b *bench) (more bool) {
 	}
 	more = true
 	b.seat.children.Scan(func(candidate *seat) bool {
-		p := candidate.class.offer
-		if p.offer.Empty() || c.filtered(pair{candidate.name, b.role}, p.offer) || !candidate.terms.constraints.takes(s.agent) {
+		p, key := candidate.class.offer, pair{candidate.name, b.role}
+		if p.offer.Empty() || c.filtered(key, p.offer) || !candidate.terms.constraints.takes(s.agent) || s.crowded(key, p.offer) {
 			return true
 		}
 		c.grant(s, b, candidate, p)

@@ -120,6 +120,9 @@ func (c AddFramework) apply(s *State) error {
 	if was, known := s.view.frameworks.Get(c.Framework); known && was.State == Registered {
 		return CodeExists.Errorf("framework: %q is registered already", c.Framework)
 	}
+	if err := s.view.checkRoomForFrameworks("framework", c.Framework); err != nil {
+		return err
+	}
 	f := &framework{State: Registered, Active: c.Active == nil || *c.Active}
 	if err := s.respecify(f, c.spec()); err != nil {
 		return err
@@ -146,6 +149,9 @@ type UpdateFramework struct {
 func (UpdateFramework) Op() string { return "update_framework" }
 
 func (c UpdateFramework) check() error {
+	if err := c.limit(); err != nil {
+		return err
+	}
 	_, err := c.terms(0)
 	return first(checkID("framework", c.Framework), err)
 }

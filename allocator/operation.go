@@ -193,7 +193,10 @@ type UpdateOperation struct {
 func (UpdateOperation) Op() string { return "update_operation" }
 
 func (c UpdateOperation) check() error {
-	return first(checkID("agent", c.Agent), checkOperationKey(c.Framework, c.ID), c.State.check(), checkText("message", c.Message))
+	return first(
+		checkID("agent", c.Agent), checkOperationKey(c.Framework, c.ID), c.State.check(),
+		checkText("message", c.Message), limitBag("converted", c.Converted),
+	)
 }
 
 func (c UpdateOperation) apply(s *State) error {

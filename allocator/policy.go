@@ -90,11 +90,15 @@ type Configure struct {
 func (Configure) Op() string { return "configure" }
 
 func (c Configure) check() error {
+	if err := limitMinimum(c.MinAllocatable); err != nil {
+		return err
+	}
 	_, err := newMinimum(c.MinAllocatable)
 	return first(
 		invalid("min_allocatable", err),
-		checkText("fairness_excludes", c.FairnessExcludes...),
-		checkText("region", *cmp.Or(c.Region, new(""))),
+		checkCount("fairness_excludes", len(c.FairnessExcludes), maxScalarNames),
+		checkName("fairness_excludes", c.FairnessExcludes...),
+		checkName("region", *cmp.Or(c.Region, new(""))),
 		checkBetween("allocation_interval_seconds", c.AllocationIntervalSeconds, 0.001, year.Seconds()),
 		checkBetween("offer_timeout_seconds", c.OfferTimeoutSeconds, 0, year.Seconds()),
 		checkPositive("agent_reregister_timeout_seconds", c.AgentReregisterTimeoutSeconds),
@@ -193,7 +197,7 @@ type SetAllowlist struct {
 
 // Op returns "set_allowlist".
 func (SetAllowlist) Op() string     { return "set_allowlist" }
-func (c SetAllowlist) check() error { return checkText("hostnames", c.Hostnames...) }
+func (c SetAllowlist) check() error { return checkName("hostnames", c.Hostnames...) }
 
 func (c SetAllowlist) apply(s *State) error {
 	p := &s.view.policy

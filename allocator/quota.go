@@ -28,6 +28,9 @@ func (c SetQuota) check() error {
 }
 
 func checkQuota(field string, numbers map[string]float64) error {
+	if err := limitAmounts(field, numbers); err != nil {
+		return err
+	}
 	for _, name := range slices.Sorted(maps.Keys(numbers)) {
 		most := 1e12
 		if name == "mem" || name == "disk" {

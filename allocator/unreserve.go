@@ -43,7 +43,10 @@ func (c Unreserve) check() error {
 	if c.Role == "*" {
 		return CodeInvalid.Errorf(`role: nothing is reserved to "*"`)
 	}
-	return first(checkRole("role", c.Role), checkOptionalID("agent", c.Agent), invalid("principal or labels", err))
+	return first(
+		checkRole("role", c.Role), checkOptionalID("agent", c.Agent),
+		limitTexts("principal", c.Principal), limitLabels(c.Labels), invalid("principal or labels", err),
+	)
 }
 
 func (c Unreserve) matches(k *resources.Kind) bool {

@@ -38,14 +38,22 @@ func New(resources ...Resource) (Bag, error) {
 	}
 	slices.SortStableFunc(items, item.compare)
 	bag := Bag{items[:0]}
-	for _, it := range items {
-		if last := len(bag.items) - 1; last >= 0 && bag.items[last].compare(it) == 0 {
-			bag.items[last] = bag.items[last].plus(it)
-		} else {
-			bag.items = append(bag.items, it)
+	for len(items) > 0 {
+		n := 1
+		for n < len(items) && items[0].compare(items[n]) == 0 {
+			n++
 		}
+		bag.items, items = append(bag.items, sumItems(items[:n])), items[n:]
 	}
 	return bag, bag.Quantities().Check()
+}
+
+// sumItems adds by halves, because adding one by one would copy a growing set each time.
+func sumItems(alike []item) item {
+	if n := len(alike); n > 1 {
+		return sumItems(alike[:n/2]).plus(sumItems(alike[n/2:]))
+	}
+	return alike[0]
 }
 
 func newItem(r Resource) (it item, err error) {

@@ -1,0 +1,288 @@
+package allocator
+
+import (
+	"fmt"
+	"maps"
+	"regexp/syntax"
+	"slices"
+
+	"github.com/allot/allot/allocator/resources"
+)
+
+// These limits are on what a command brings in. The parsers and [Load] do not
+// apply them: sums can outgrow any one command, and must still be read back.
+const (
+	maxNameBytes = 255  // of a resource, attribute, host, region, zone, label key or set item
+	maxTextBytes = 4096 // of other free text
+	maxLabels    = 64   // of one reservation or disk
+	// maxMembers bounds the ranges or set items of one resource. Every set of 16-bit ports fits.
+	maxMembers    = 32_768
+	maxResources  = 65_536 // in one list
+	maxAttributes = 256    // of one agent
+
+	maxFrameworkRoles = 10_000
+	maxMinimumEntries = 64
+	maxConstraints    = 10_000 // of one framework
+	// A regex's size is about the number of its compiled instructions.
+	maxRegexSize          = 10_000
+	maxFrameworkRegexSize = 250_000
+
+	maxAgents     = 200_000 // that are not removed
+	maxFrameworks = 50_000
+)
+
+func checkLength(field string, most int, texts ...string) error {
+	for _, text := range texts {
+		if len(text) > most {
+			return CodeTooLarge.Errorf("%s: %.32q... is longer than %d bytes", field, text, most)
+		}
+	}
+	return nil
+}
+
+func checkName(field string, names ...string) error {
+	return first(checkLength(field, maxNameBytes, names...), checkText(field, names...))
+}
+
+// inField says where a limit was passed, and returns nil if none was.
+func inField(field string, cause error) error {
+	if cause == nil {
+		return nil
+	}
+	return CodeTooLarge.Errorf("%s: %v", field, cause)
+}
+
+func limitBag(field string, bag resources.Bag) error {
+	n := 0
+	for r := range bag.All() {
+		n++
+		if err := first(checkCount("resources", n, maxResources), limitResource(&r)); err != nil {
+			return inField(field, err)
+		}
+	}
+	return nil
+}
+
+func limitResource(r *resources.Resource) error {
+	err := first(
+		checkLength("name", maxNameBytes, r.Name), checkLength("provider_id", maxNameBytes, r.Provider),
+		checkCount("ranges", len(r.Ranges), maxMembers),
+		checkCount("set items", len(r.Set), maxMembers), checkLength("set item", maxNameBytes, r.Set...),
+		limitDisk(r.Disk),
+	)
+	for _, reservation := range r.Reservations {
+		err = first(err, limitTexts("principal", reservation.Principal), limitLabels(reservation.Labels))
+	}
+	if err != nil {
+		return inField(fmt.Sprintf("resource %.32q", r.Name), err)
+	}
+	return nil
+}
+
+func limitDisk(disk *resources.Disk) (err error) {
+	if disk == nil {
+		return nil
+	}
+	if s := disk.Source; s != nil {
+		err = first(limitTexts("disk source", s.Vendor, s.ID, s.Profile), limitLabels(s.Metadata))
+		for _, directory := range []*resources.Directory{s.Path, s.Mount} {
+			if directory != nil {
+				err = first(err, limitTexts("disk root", directory.Root))
+			}
+		}
+	}
+	if p := disk.Persistence; p != nil {
+		err = first(err, limitTexts("persistence", &p.ID, p.Principal))
+	}
+	if v := disk.Volume; v != nil {
+		err = first(err, limitTexts("volume", &v.ContainerPath, v.HostPath))
+	}
+	return err
+}
+
+func limitTexts(field string, texts ...*string) (err error) {
+	for _, text := range texts {
+		if text != nil {
+			err = first(err, checkLength(field, maxTextBytes, *text))
+		}
+	}
+	return err
+}
+
+func limitLabels(labels *resources.Labels) error {
+	if labels == nil {
+		return nil
+	}
+	err := checkCount("labels", len(labels.Labels), maxLabels)
+	for _, label := range labels.Labels {
+		err = first(err, checkLength("label key", maxNameBytes, label.Key), checkLength("label value", maxTextBytes, label.Value))
+	}
+	return err
+}
+
+func limitOperation(op *resources.Operation) error {
+	if op == nil {
+		return nil
+	}
+	if err := first(checkCount("resources", len(op.Resources), maxResources), checkCount("source", len(op.Source), maxResources)); err != nil {
+		return err
+	}
+	err := limitTexts("target_profile", op.TargetProfile)
+	for _, r := range slices.Concat(op.Resources, op.Source) {
+		err = first(err, limitResource(&r))
+	}
+	if op.Addition != nil {
+		err = first(err, limitResource(op.Addition))
+	}
+	return err
+}
+
+// limitReport covers what an agent says of its resources.
+func limitReport(total *resources.Bag, operations []ReportedOperation) error {
+	for i, r := range operations {
+		if err := first(limitOperation(r.Operation), limitBag("converted", r.Converted)); err != nil {
+			return inField(fmt.Sprintf("operations[%d]", i), err)
+		}
+	}
+	if total == nil {
+		return nil
+	}
+	return limitBag("total", *total)
+}
+
+func checkAttributes(attributes resources.Attributes) error {
+	if err := checkCount("attributes", len(attributes), maxAttributes); err != nil {
+		return err
+	}
+	for _, a := range attributes {
+		err := first(checkLength("name", maxNameBytes, a.Name), checkLength("text", maxTextBytes, a.Text), checkCount("ranges", len(a.Ranges), maxMembers))
+		if err != nil {
+			return inField(fmt.Sprintf("attributes: %.32q", a.Name), err)
+		}
+	}
+	return invalid("attributes", attributes.Check())
+}
+
+func limitAmounts(field string, amounts map[string]float64) error {
+	if err := checkCount("names", len(amounts), maxScalarNames); err != nil {
+		return inField(field, err)
+	}
+	return checkLength(field, maxNameBytes, slices.Sorted(maps.Keys(amounts))...)
+}
+
+func limitMinimum(entries []map[string]float64) error {
+	err := checkCount("min_allocatable", len(entries), maxMinimumEntries)
+	for i := 0; i < len(entries) && err == nil; i++ {
+		err = limitAmounts("min_allocatable", entries[i])
+	}
+	return err
+}
+
+// limit comes before [UpdateFramework.terms], whose cost it bounds.
+func (c UpdateFramework) limit() error {
+	if err := first(
+		checkCount("roles", len(c.Roles), maxFrameworkRoles), checkCount("suppressed", len(c.Suppressed), maxFrameworkRoles),
+		checkCount("min_allocatable: roles", len(c.MinAllocatable), maxFrameworkRoles),
+		checkCount("capabilities", len(c.Capabilities), 8*len(capabilities)),
+	); err != nil {
+		return err
+	}
+	for _, role := range slices.Sorted(maps.Keys(c.MinAllocatable)) {
+		if err := limitMinimum(c.MinAllocatable[role]); err != nil {
+			return err
+		}
+	}
+	return c.Constraints.limit()
+}
+
+func (c Constraints) limit() error {
+	var all []Constraint
+	for _, role := range slices.Sorted(maps.Keys(c.Roles)) {
+		for _, group := range c.Roles[role].Groups {
+			if err := checkCount("constraints", len(all)+len(group.Constraints), maxConstraints); err != nil {
+				return err
+			}
+			all = append(all, group.Constraints...)
+		}
+	}
+	total := 0
+	for _, constraint := range all {
+		p := constraint.Predicate
+		if err := first(checkLength("attribute_name", maxNameBytes, constraint.Selector.Attribute), p.TextEquals.limit(), p.TextNotEquals.limit()); err != nil {
+			return inField("constraints", err)
+		}
+		for _, regex := range []*TextRegex{p.TextMatches, p.TextNotMatches} {
+			size := regex.size()
+			if size > maxRegexSize {
+				return CodeTooLarge.Errorf("constraints: regex %.64q compiles to more than %d instructions", regex.Regex, maxRegexSize)
+			}
+			if total += size; total > maxFrameworkRegexSize {
+				return CodeTooLarge.Errorf("constraints: the regexes together compile to more than %d instructions", maxFrameworkRegexSize)
+			}
+		}
+	}
+	return nil
+}
+
+func (t *TextValue) limit() error {
+	if t == nil {
+		return nil
+	}
+	return checkLength("value", maxTextBytes, t.Value)
+}
+
+// size is zero for a regex that [TextRegex.compile] refuses anyway.
+func (t *TextRegex) size() int {
+	if t == nil || len(t.Regex) > maxRegexBytes {
+		return 0
+	}
+	re, err := syntax.Parse(t.Regex, syntax.Perl)
+	if err != nil {
+		return 0
+	}
+	return regexSize(re)
+}
+
+// regexSize reckons from the syntax, so that what is too large is never built.
+// It cannot overflow: the parser refuses repeats that nest to more than 1,000.
+func regexSize(re *syntax.Regexp) int {
+	size := 1
+	switch re.Op {
+	case syntax.OpLiteral:
+		size = len(re.Rune)
+	case syntax.OpCharClass:
+		size += len(re.Rune) / 64 // A class such as \pL brings a large table.
+	}
+	for _, sub := range re.Sub {
+		size += regexSize(sub)
+	}
+	if re.Op == syntax.OpRepeat {
+		size *= max(re.Min, re.Max, 1)
+	}
+	return size
+}
+
+// checkRoomForAgent refuses a draft that would bring in one agent too many, or
+// too many frameworks that are not known. What is there already may always return.
+func (v *View) checkRoomForAgent(d *draft, brought []pair) error {
+	if d.was.State != Registered && d.was.State != Recovering && v.presentAgents() >= maxAgents {
+		return CodeTooLarge.Errorf("agent: the cluster already has %d agents, which is the most", maxAgents)
+	}
+	frameworks := make([]string, len(brought))
+	for i, key := range brought {
+		frameworks[i] = key.major
+	}
+	return v.checkRoomForFrameworks("used", sortedSet(frameworks)...)
+}
+
+func (v *View) checkRoomForFrameworks(field string, distinct ...string) error {
+	n := v.frameworks.Len()
+	for _, id := range distinct {
+		if _, known := v.frameworks.Get(id); !known {
+			if n++; n > maxFrameworks {
+				return CodeTooLarge.Errorf("%s: with %q the cluster would have more than %d frameworks", field, id, maxFrameworks)
+			}
+		}
+	}
+	return nil
+}
