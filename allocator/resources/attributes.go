@@ -45,6 +45,8 @@ func parseAttribute(piece string) (Attribute, error) {
 	switch {
 	case name == "" || value == "":
 		return Attribute{}, errors.New("want name:value")
+	case !utf8.ValidString(piece):
+		return Attribute{}, errors.New("it is not UTF-8")
 	case value[0] == '[':
 		ranges, err := parseRanges(value)
 		return Attribute{Name: name, Type: TypeRanges, Ranges: ranges}, err

@@ -79,6 +79,9 @@ func (s Scalar) times(n uint64) Scalar {
 
 // parseScalar reads a resource's amount, which must not be lost in rounding.
 func parseScalar(text string) (Scalar, error) {
+	if s, exact := parseThousandths(text); exact {
+		return s, nil
+	}
 	v, err := parseDecimal(text)
 	if err != nil {
 		return 0, err
@@ -88,6 +91,17 @@ func parseScalar(text string) (Scalar, error) {
 		return 0, fmt.Errorf("%s is too small: the least amount is 0.001", text)
 	}
 	return s, err
+}
+
+// parseThousandths reads what [Scalar.String] writes. Through a float64, a large
+// amount could come back as another, and an offer of it could not be accepted.
+func parseThousandths(text string) (s Scalar, exact bool) {
+	whole, fraction, _ := strings.Cut(text, ".")
+	if whole == "" || len(fraction) > 3 {
+		return 0, false
+	}
+	n, err := strconv.ParseUint(whole+fraction+"000"[len(fraction):], 10, 63)
+	return Scalar(n), err == nil && Scalar(n) != saturated
 }
 
 // parseDecimal is strconv.ParseFloat without hexadecimals, NaN and infinity.
