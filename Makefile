@@ -1,11 +1,38 @@
 # TRACES is a directory with conformance/, beyond/ and resources.jsonl.
 TRACES ?=
 GOLANGCI_LINT ?= golangci-lint
+VERSION ?= $(shell git describe --tags --match 'v[0-9]*' --always --dirty)
+PLATFORMS ?= linux_amd64 linux_arm64 darwin_amd64 darwin_arm64
 
-.PHONY: build test test-race test-traces lint
+STATIC = CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X main.release=$(VERSION)"
+
+.PHONY: build static dist image test test-race test-traces test-docker lint
 
 build:
 	go build -o bin/allot ./cmd/allot
+
+# The files of the image. Any user may write to data, so that a container can run as the owner of its keys.
+static:
+	GOOS=linux $(STATIC) -o bin/static/allot ./cmd/allot
+	mkdir -p bin/static/data
+	chmod 1777 bin/static/data
+
+image: static
+	docker build -f deploy/Dockerfile -t allot .
+
+dist:
+	$(if $(VERSION),,$(error give VERSION=vX.Y.Z outside a git checkout))
+	rm -rf dist
+	set -e; for platform in $(PLATFORMS); do \
+		name=allot_$(VERSION)_$$platform; \
+		mkdir -p dist/$$name/deploy; \
+		GOOS=$${platform%_*} GOARCH=$${platform#*_} $(STATIC) -o dist/$$name/allot ./cmd/allot; \
+		cp -R README.md docs dist/$$name; \
+		cp deploy/allot.service deploy/allot.yaml deploy/alerts.yml dist/$$name/deploy; \
+		tar -C dist -czf dist/$$name.tar.gz $$name; \
+		rm -r dist/$$name; \
+	done
+	cd dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) *.tar.gz > SHA256SUMS
 
 test:
 	go test ./...
@@ -17,8 +44,11 @@ test-traces:
 	$(if $(TRACES),,$(error give TRACES=DIR))
 	ALLOT_TRACES=$(abspath $(TRACES)) go test -count=1 -run 'TestTraces|TestParseAgreesWithMesos' ./allocator/...
 
+test-docker: static
+	go test -count=1 -tags docker ./deploy
+
 lint:
 	go build ./...
-	go vet ./...
+	go vet -tags docker ./...
 	go mod tidy -diff
 	$(GOLANGCI_LINT) run
