@@ -28,6 +28,12 @@ const (
 	CodeOutcomeUnknown Code = "outcome_unknown" // it may have been applied, or may yet be
 )
 
+// The codes of a cluster that has tokens or TLS.
+const (
+	CodeUnauthenticated Code = "unauthenticated" // the token is missing or unknown, or the client does not trust the node
+	CodeForbidden       Code = "forbidden"       // the token's role may not do this
+)
+
 func (c Code) Error() string { return string(c) }
 
 // Errorf returns an error with this code.

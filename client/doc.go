@@ -14,6 +14,10 @@
 // of a majority. Otherwise its error is one of [ErrRefused], [ErrFenced] and
 // [ErrOutcomeUnknown]. The failure of a node is none of these: a call just
 // takes longer, and waits for as long as its context lets it.
+//
+// A secured cluster takes [WithTLS] and [WithToken]. A token that is unknown or
+// has the wrong role, or a certificate that is not trusted, is refused at once,
+// with [allocator.CodeUnauthenticated] or [allocator.CodeForbidden].
 package client
 
 import (

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -95,9 +96,12 @@ func (c *Client) locate(ctx context.Context, last target) (target, error) {
 		go func() { answers <- c.status(ctx, endpoint) }()
 	}
 	votes, best := map[string]int{}, map[string]NodeStatus{}
-	var trouble error
+	var trouble, denial error
 	for range c.endpoints {
 		s := <-answers
+		if denied(s.Err) {
+			denial = s.Err
+		}
 		if s.Cluster == "" {
 			if trouble = s.Err; s.Err == nil {
 				trouble = fmt.Errorf("%s: %s", s.Endpoint, s.Waiting)
@@ -112,7 +116,8 @@ func (c *Client) locate(ctx context.Context, last target) (target, error) {
 			break
 		}
 	}
-	return c.settle(votes, best, last, trouble)
+	// A denial ends the call only if no node will serve, since nodes take up new tokens one by one.
+	return c.settle(votes, best, last, cmp.Or(denial, trouble))
 }
 
 // searchTime is short, since a node that is stopped never answers, unless the last search found nobody.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -112,6 +113,9 @@ func (c *Client) attempt(ctx context.Context, to target, r request, patience tim
 	if r.body != nil {
 		outgoing.Header.Set("Content-Type", "application/json")
 	}
+	if c.token != "" {
+		outgoing.Header.Set("Authorization", "Bearer "+c.token)
+	}
 	if to.cluster != "" {
 		outgoing.Header.Set(api.ClusterHeader, to.cluster)
 	}
@@ -119,7 +123,7 @@ func (c *Client) attempt(ctx context.Context, to target, r request, patience tim
 	defer watchdog.Stop()
 	response, err := c.http.Do(outgoing)
 	if err != nil {
-		return err
+		return distrust(to.endpoint, err)
 	}
 	defer response.Body.Close()
 	if response.Header.Get(api.ForwardedHeader) != "" {
@@ -130,10 +134,29 @@ func (c *Client) attempt(ctx context.Context, to target, r request, patience tim
 		return r.read(body)
 	}
 	var failure api.Result
-	if json.UnmarshalRead(io.LimitReader(body, 1<<20), &failure) != nil || failure.Error == nil || failure.Error.Code == "" {
+	text, err := io.ReadAll(io.LimitReader(body, 1<<20))
+	if bytes.HasPrefix(text, []byte("Client sent an HTTP request to an HTTPS server")) { // as net/http words it
+		return allocator.CodeUnauthenticated.Errorf("%s: the node needs TLS; give the client its CA, and no http:// URL", to.endpoint)
+	}
+	if err != nil || json.Unmarshal(text, &failure) != nil || failure.Error == nil || failure.Error.Code == "" {
 		return fmt.Errorf("the reply is not Allot's: %q", response.Status)
 	}
 	return failure.Error
+}
+
+// distrust turns a handshake that can never succeed into a refusal. The request was not sent.
+func distrust(endpoint string, err error) error {
+	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return allocator.CodeUnauthenticated.Errorf("%s: the node's certificate is not trusted: %v", endpoint, untrusted.Err)
+	}
+	if errors.Is(err, http.ErrSchemeMismatch) {
+		return allocator.CodeUnauthenticated.Errorf("%s: the node does not speak TLS", endpoint)
+	}
+	return err
+}
+
+func denied(err error) bool {
+	return errors.Is(err, allocator.CodeUnauthenticated) || errors.Is(err, allocator.CodeForbidden)
 }
 
 // watched runs a watchdog only while it waits for bytes, so that a slow caller is not blamed on the node.

@@ -28,7 +28,7 @@ func operate[Request, Reply any](do func(context.Context, *exchange, Request) (R
 		if _, err := x.parameters(); err != nil {
 			return err
 		}
-		body, err := x.readBody(api.MaxBodyBytes)
+		body, err := x.readBody(x.requests)
 		if err != nil {
 			return err
 		}
@@ -84,7 +84,7 @@ func (x *exchange) restore() error {
 	if err != nil {
 		return err
 	}
-	backup, err := x.readBody(api.MaxBackupBytes)
+	backup, err := x.readBody(x.backups)
 	if err != nil {
 		return err
 	}

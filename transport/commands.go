@@ -6,11 +6,8 @@ import (
 	"context"
 	"crypto/sha256"
 	"errors"
-	"io"
-	"net/http"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -26,7 +23,7 @@ func (x *exchange) commands() error {
 	if _, err := x.parameters(); err != nil {
 		return err
 	}
-	body, err := x.readBody(api.MaxBodyBytes)
+	body, err := x.readBody(x.requests)
 	if err != nil {
 		return err
 	}
@@ -37,8 +34,11 @@ func (x *exchange) commands() error {
 	if err != nil {
 		return err
 	}
+	if refusal := x.permitSession(request.Session); refusal != nil {
+		return refusal
+	}
 	// Only the leader reads the commands.
-	batch := sync.OnceValue(request.batch)
+	batch := sync.OnceValue(func() api.Batch { return request.batch(x.permit) })
 	return x.lead(body, func(ctx context.Context) error {
 		reply, err := x.node.Submit(ctx, batch())
 		if err != nil {
@@ -49,7 +49,7 @@ func (x *exchange) commands() error {
 }
 
 func (x *exchange) command(body []byte) error {
-	step := parseStep(body, false)
+	step := x.permit(parseStep(body, false))
 	if step.Malformed != nil {
 		return step.Malformed
 	}
@@ -63,32 +63,6 @@ func (x *exchange) command(body []byte) error {
 		}
 		return x.ok(api.Indexed[api.Result]{Index: reply.Index, Value: reply.Results[0]})
 	})
-}
-
-// Read gives the client a fresh deadline for each piece of a body. The server lifts it at the end.
-func (x *exchange) Read(p []byte) (int, error) {
-	if err := http.NewResponseController(x.w).SetReadDeadline(time.Now().Add(clientTimeout)); err != nil {
-		return 0, err
-	}
-	return x.r.Body.Read(p)
-}
-
-func (x *exchange) readBody(limit int64) ([]byte, error) {
-	tooLarge := allocator.CodeTooLarge.Errorf("the body is larger than %d MiB", limit>>20)
-	switch {
-	case x.r.ContentLength > limit:
-		return nil, tooLarge
-	case x.r.ContentLength == 0:
-		return nil, nil
-	}
-	body, err := io.ReadAll(http.MaxBytesReader(x.w, io.NopCloser(x), limit))
-	if _, exceeded := errors.AsType[*http.MaxBytesError](err); exceeded {
-		return nil, tooLarge
-	} else if err != nil {
-		// The fault is the connection's, and a repeat may be whole.
-		return nil, allocator.CodeUnavailable.Errorf("cannot read the body: %v", err)
-	}
-	return bytes.TrimPrefix(body, []byte("\ufeff")), nil
 }
 
 type batchRequest struct {
@@ -120,11 +94,11 @@ func parseBatch(body []byte) (request batchRequest, err error) {
 	return request, nil
 }
 
-func (r batchRequest) batch() api.Batch {
+func (r batchRequest) batch(permit func(api.Step) api.Step) api.Batch {
 	batch := api.Batch{Steps: make([]api.Step, len(r.Commands))}
 	digest := sha256.New()
 	for i, command := range r.Commands {
-		batch.Steps[i] = parseStep(command, r.Session != nil)
+		batch.Steps[i] = permit(parseStep(command, r.Session != nil))
 		// A repeat may differ in white space and the order of fields. What is too
 		// malformed to put in order counts as it is.
 		_ = command.Format(jsontext.ReorderRawObjects(true))

@@ -18,6 +18,8 @@ import (
 	"github.com/allot/allot/internal/api"
 )
 
+const maxEventReaders = 1024
+
 // events streams from this node's own replica, so a reader costs the leader nothing.
 func (x *exchange) events() error {
 	values, err := x.parameters("after", "ended", "types")
@@ -28,9 +30,13 @@ func (x *exchange) events() error {
 	if err != nil {
 		return err
 	}
+	if !x.eventReaders.TryAcquire(1) {
+		return allocator.CodeOverloaded.Errorf("this node has %d readers of events, which is its limit", maxEventReaders)
+	}
+	defer x.eventReaders.Release(1)
 	cursor := cmp.Or(x.r.Header.Get("Last-Event-ID"), values.Get("after"))
 	if cursor == "" {
-		if err := x.withTimeout(x.r.Context(), x.catchUp); err != nil {
+		if err := x.withTimeout(x.r.Context(), func(ctx context.Context) error { return x.catchUp(ctx, "/v1/master") }); err != nil {
 			return err
 		}
 		cursor = x.node.FSM().View().Cursor
@@ -72,8 +78,8 @@ func (x *exchange) stream(ctx context.Context, cursor string, wanted selection) 
 	keepAlive := time.Tick(time.Second)
 	for ctx.Err() == nil {
 		messages, changed, err := x.node.FSM().Messages(cursor)
-		if err != nil {
-			return nil //nolint:nilerr // The reader fell behind, and hears so when it comes back.
+		if err != nil || x.authorize(readers) != nil {
+			return nil //nolint:nilerr // The reader fell behind or lost its token, and hears so when it comes back.
 		}
 		for _, message := range messages {
 			cursor = message.Cursor

@@ -58,7 +58,7 @@ func (x *exchange) lead(body []byte, here func(context.Context) error) error {
 		return x.ask(x.r.Context(), leader, x.r.Method, x.r.URL.RequestURI(), body, func(response *http.Response) error {
 			x.w.Header().Set("Content-Type", response.Header.Get("Content-Type"))
 			x.w.Header().Set(api.ForwardedHeader, "true")
-			x.w.WriteHeader(response.StatusCode)
+			x.writeHeader(response.StatusCode)
 			_, err := io.Copy(x, response.Body)
 			abortOn(err)
 			return nil
@@ -76,6 +76,8 @@ func (x *exchange) ask(ctx context.Context, leader, method, uri string, body []b
 	if err != nil {
 		return allocator.CodeInvalid.Errorf("the request cannot be passed on: %v", err)
 	}
+	// The leader judges the client's token for itself. Being a node grants nothing.
+	request.Header["Authorization"] = x.r.Header["Authorization"]
 	answered := make(chan struct{})
 	go x.watchLeader(leader, answered, cancel)
 	response, err := x.toLeader.RoundTrip(request)
@@ -110,15 +112,23 @@ func (x *exchange) watchLeader(leader string, answered <-chan struct{}, giveUp c
 	}
 }
 
-// catchUp waits until this node has applied all that was acknowledged before the call.
-func (x *exchange) catchUp(ctx context.Context) error {
-	var reached api.Indexed[api.Master]
+// catchUp waits until this node has applied all that was acknowledged before the
+// call. The path is one at which the leader gives its index, and which the client's token may read.
+func (x *exchange) catchUp(ctx context.Context, path string) error {
+	var reached struct {
+		Index uint64           `json:"index"`
+		Error *allocator.Error `json:"error"`
+	}
 	err := x.atLeader(ctx, func(ctx context.Context) error {
 		_, err := x.node.Read(ctx)
 		return err
 	}, func(leader string) error {
-		return x.ask(ctx, leader, http.MethodGet, "/v1/master", nil, func(response *http.Response) error {
-			if response.StatusCode != http.StatusOK || json.UnmarshalRead(response.Body, &reached) != nil {
+		return x.ask(ctx, leader, http.MethodGet, path, nil, func(response *http.Response) error {
+			err := json.UnmarshalRead(response.Body, &reached)
+			if response.StatusCode == http.StatusUnauthorized && reached.Error != nil {
+				return reached.Error
+			}
+			if response.StatusCode != http.StatusOK || err != nil {
 				return allocator.CodeUnavailable.Errorf("the leader did not give its index: %s", response.Status)
 			}
 			return nil

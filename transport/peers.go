@@ -3,6 +3,7 @@ package transport
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -11,12 +12,14 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/hashicorp/raft"
 
 	"github.com/allot/allot/internal/api"
+	"github.com/allot/allot/internal/security"
 )
 
 // A connection between nodes begins with a greeting each way, the caller's
@@ -39,19 +42,24 @@ const (
 // members of one cluster, so nodes need not know each other's HTTP addresses.
 // Addresses are resolved at each dial.
 type Peers struct {
-	listener net.Listener
-	hello    atomic.Pointer[api.Hello]
-	accepted map[purpose]chan net.Conn
-	callers  chan string
+	listener    net.Listener
+	credentials *security.Credentials
+	hello       atomic.Pointer[api.Hello]
+	accepted    map[purpose]chan net.Conn
+	callers     chan string
 
 	ctx    context.Context // ends on Close, and with it every connection
 	cancel context.CancelFunc
 	close  func() error
 }
 
-// NewPeers takes over a listener.
-func NewPeers(listener net.Listener) *Peers {
-	p := &Peers{listener: listener, callers: make(chan string, 32), accepted: map[purpose]chan net.Conn{toRaft: make(chan net.Conn), toForward: make(chan net.Conn)}}
+// NewPeers takes over a listener, for nodes without TLS.
+func NewPeers(listener net.Listener) *Peers { return NewPeersWith(listener, security.Open()) }
+
+// NewPeersWith takes over a listener. If the credentials have TLS, each side of
+// a connection proves itself to the other before a word of the greeting.
+func NewPeersWith(listener net.Listener, credentials *security.Credentials) *Peers {
+	p := &Peers{listener: listener, credentials: credentials, callers: make(chan string, 32), accepted: map[purpose]chan net.Conn{toRaft: make(chan net.Conn), toForward: make(chan net.Conn)}}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
 	p.close = sync.OnceValue(listener.Close)
 	p.hello.Store(&api.Hello{})
@@ -125,8 +133,12 @@ func (p *Peers) serve() {
 			continue
 		}
 		go func() {
-			if conn := p.own(conn); !p.answer(conn) {
-				_ = conn.Close()
+			owned := p.own(conn)
+			if p.credentials.HasTLS() {
+				owned.Conn = tls.Server(conn, p.credentials.FromPeer())
+			}
+			if !p.answer(owned) {
+				_ = owned.Close()
 			}
 		}()
 	}
@@ -166,6 +178,9 @@ func (p *Peers) dial(ctx context.Context, address string, why purpose) (_ net.Co
 		return nil, theirs, err
 	}
 	conn := p.own(raw)
+	if p.credentials.HasTLS() {
+		conn.Conn = tls.Client(raw, p.credentials.ToPeer())
+	}
 	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
 	ours := p.hello.Load()
 	if err = writeGreeting(conn, why, ours); err == nil {
@@ -174,6 +189,8 @@ func (p *Peers) dial(ctx context.Context, address string, why purpose) (_ net.Co
 	switch {
 	case !stop():
 		err = ctx.Err()
+	case errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET):
+		err = fmt.Errorf("%w (the node is stopping, or only one of the two has TLS)", err)
 	case err == nil && why != toProbe && !sameCluster(ours, &theirs):
 		err = fmt.Errorf("the node there, %q, is not in this cluster", theirs.Node)
 	}
@@ -213,16 +230,18 @@ func readGreeting(r io.Reader) (why purpose, hello api.Hello, err error) {
 // ownedConn is closed with the Peers, at the latest.
 type ownedConn struct {
 	net.Conn
+	raw     net.Conn // beneath any TLS
 	release func() bool
 }
 
-func (p *Peers) own(conn net.Conn) net.Conn {
-	return &ownedConn{conn, context.AfterFunc(p.ctx, func() { _ = conn.Close() })}
+func (p *Peers) own(conn net.Conn) *ownedConn {
+	return &ownedConn{conn, conn, context.AfterFunc(p.ctx, func() { _ = conn.Close() })}
 }
 
+// Close skips the farewell of TLS, which would wait on a peer that hangs. All that is sent here says its own length.
 func (c *ownedConn) Close() error {
 	c.release()
-	return c.Conn.Close()
+	return c.raw.Close()
 }
 
 // forwarded is the listener of requests that other nodes pass on.

@@ -3,22 +3,23 @@
 package transport
 
 import (
-	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"net"
 	"net/http"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/hashicorp/go-hclog"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/fsm"
 	"github.com/allot/allot/internal/api"
+	"github.com/allot/allot/internal/security"
 )
 
 // A Node is what the API serves. Its errors are [*allocator.Error].
@@ -48,14 +49,22 @@ type Server struct {
 	node     Node
 	toLeader *http.Transport
 	servers  []*http.Server
+	metrics  Metrics
+
+	credentials *security.Credentials
+	localOnly   bool // nothing but its being on loopback protects it
+
+	requests, backups bodyKind
+	eventReaders      *semaphore.Weighted
 
 	closing context.Context // ends event streams, which would otherwise hold up a shutdown
 	close   context.CancelFunc
 }
 
-// Serve serves clients on a listener, and other nodes through peers, until it is shut down.
-func Serve(node Node, listener net.Listener, peers *Peers, log hclog.Logger) *Server {
-	s := &Server{node: node, toLeader: &http.Transport{
+// Serve serves clients on a listener, and other nodes through peers, until it is
+// shut down. Both ports have the credentials of the peers.
+func Serve(node Node, listener net.Listener, peers *Peers, metrics Metrics, log hclog.Logger) *Server {
+	s := &Server{node: node, metrics: metrics, credentials: peers.credentials, toLeader: &http.Transport{
 		MaxIdleConnsPerHost: 64,
 		IdleConnTimeout:     time.Minute,
 		DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
@@ -63,10 +72,18 @@ func Serve(node Node, listener net.Listener, peers *Peers, log hclog.Logger) *Se
 			return conn, err
 		},
 	}}
+	s.requests = bodyKind{api.MaxBodyBytes, semaphore.NewWeighted(maxBytesInFlight)}
+	s.backups = bodyKind{api.MaxBackupBytes, semaphore.NewWeighted(api.MaxBackupBytes)}
+	s.eventReaders = semaphore.NewWeighted(maxEventReaders)
+	if s.credentials.HasTLS() {
+		listener = tls.NewListener(listener, s.credentials.ForClients())
+	} else {
+		s.localOnly = !s.credentials.HasTokens() && isLoopback(listener.Addr())
+	}
 	s.closing, s.close = context.WithCancel(context.Background())
-	serve := func(listener net.Listener, forwarded bool) {
+	serve := func(listener net.Listener, handler http.Handler) {
 		server := &http.Server{
-			Handler: s.routes(forwarded), ReadHeaderTimeout: clientTimeout, IdleTimeout: 5 * time.Minute,
+			Handler: handler, ReadHeaderTimeout: clientTimeout, IdleTimeout: 5 * time.Minute,
 			ConnState: s.closeIfUnused(),
 			ErrorLog:  log.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Warn}),
 		}
@@ -77,8 +94,8 @@ func Serve(node Node, listener net.Listener, peers *Peers, log hclog.Logger) *Se
 			}
 		}()
 	}
-	serve(listener, false)
-	serve(peers.forwarded(), true)
+	serve(listener, observed(s.routes(false), metrics))
+	serve(peers.forwarded(), s.routes(true)) // The node that passed a request on has counted it.
 	return s
 }
 
@@ -110,66 +127,10 @@ type exchange struct {
 	*Server
 	w         http.ResponseWriter
 	r         *http.Request
-	patience  time.Duration // for the leader's answer
-	forwarded bool          // it came from another node, and must not be passed on again
-}
-
-func (s *Server) routes(forwarded bool) http.Handler {
-	mux := http.NewServeMux()
-	handle := func(pattern string, serve func(*exchange) error) {
-		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-			w.Header().Set("X-Content-Type-Options", "nosniff")
-			w.Header().Set("Cache-Control", "no-store")
-			x := &exchange{s, w, r, commitTimeout, forwarded}
-			if cluster, _ := s.node.Cluster(); cmp.Or(r.Header.Get(api.ClusterHeader), cluster) != cluster {
-				x.fail(allocator.CodeUnavailable.Errorf("this node is not in the cluster that the request is for"))
-			} else if err := serve(x); err != nil {
-				x.fail(err)
-			}
-		})
-	}
-	methods := map[string][]string{}
-	route := func(pattern string, serve func(*exchange) error) {
-		handle(pattern, serve)
-		method, path, _ := strings.Cut(pattern, " ")
-		if methods[path] = append(methods[path], method); len(methods[path]) > 1 {
-			return
-		}
-		handle(path, func(x *exchange) error {
-			allowed := strings.Join(methods[path], ", ")
-			x.w.Header().Set("Allow", allowed)
-			x.reply(http.StatusMethodNotAllowed, api.Result{Error: allocator.CodeInvalid.Errorf("%s takes only %s", path, allowed)})
-			return nil
-		})
-	}
-	route("POST /v1/commands", (*exchange).commands)
-	route("GET /v1/agents", list((*allocator.View).Agents, agentStates, "agent", "id", "state", "framework", "role"))
-	route("GET /v1/agents/{id}", one((*allocator.View).Agents, "agent"))
-	route("GET /v1/frameworks", list((*allocator.View).Frameworks, agentStates[:2], "framework", "id", "state", "agent", "role"))
-	route("GET /v1/frameworks/{id}", one((*allocator.View).Frameworks, "framework"))
-	route("GET /v1/roles", list((*allocator.View).Roles, nil, "role", "id", "framework"))
-	route("GET /v1/offers", list((*allocator.View).Offers, nil, "id", "agent", "framework", "role"))
-	route("GET /v1/inverse_offers", list((*allocator.View).InverseOffers, inverseStates, "agent", "framework", "state"))
-	route("GET /v1/reservations", list((*allocator.View).Reservations, nil, "agent", "role", "orphaned"))
-	route("GET /v1/operations", list((*allocator.View).Operations, operationStates, "id", "agent", "framework", "role", "state"))
-	route("GET /v1/state", (*exchange).state)
-	route("GET /v1/master", (*exchange).master)
-	route("GET /v1/events", (*exchange).events)
-	route("GET /v1/events/resync", (*exchange).resync)
-	route("GET /v1/members", listMembers)
-	route("POST /v1/members", addMember)
-	route("DELETE /v1/members/{id}", removeMember)
-	route("POST /v1/transfer", transfer)
-	route("POST /v1/verify", verify)
-	route("GET /v1/snapshot", (*exchange).backup)
-	route("POST /v1/snapshot", (*exchange).restore)
-	route("GET /v1/status", func(x *exchange) error { return x.ok(s.node.Status()) })
-	route("GET /livez", func(x *exchange) error { return x.ok(health{"alive"}) })
-	route("GET /readyz", (*exchange).ready)
-	handle("/", func(x *exchange) error {
-		return allocator.CodeNotFound.Errorf("there is no route %.200q", x.r.URL.Path)
-	})
-	return mux
+	patience  time.Duration  // for the leader's answer
+	forwarded bool           // it came from another node, and must not be passed on again
+	roles     security.Roles // of its token; none on a route that is open to anyone
+	body      *bodyReader    // nil unless one was read
 }
 
 type health struct {
@@ -179,27 +140,33 @@ type health struct {
 func (x *exchange) ready() error {
 	ctx, cancel := context.WithTimeout(x.r.Context(), time.Second)
 	defer cancel()
-	if err := x.catchUp(ctx); err != nil {
+	// A probe has no token, so a follower asks the leader at this same open route.
+	if err := x.catchUp(ctx, "/readyz"); err != nil {
 		return err
+	}
+	if x.forwarded {
+		return x.ok(api.Indexed[health]{Index: x.node.FSM().Pulse().Index, Value: health{"ready"}})
 	}
 	return x.ok(health{"ready"})
 }
 
 var statuses = map[allocator.Code]int{
-	allocator.CodeInvalid:        http.StatusBadRequest,
-	allocator.CodeNotFound:       http.StatusNotFound,
-	allocator.CodeExists:         http.StatusConflict,
-	allocator.CodeInsufficient:   http.StatusConflict,
-	allocator.CodeOfferGone:      http.StatusConflict,
-	allocator.CodeAgentGone:      http.StatusConflict,
-	allocator.CodeFenced:         http.StatusConflict,
-	allocator.CodeSessionExpired: http.StatusConflict,
-	allocator.CodeBadSequence:    http.StatusConflict,
-	allocator.CodeResync:         http.StatusGone,
-	allocator.CodeTooLarge:       http.StatusRequestEntityTooLarge,
-	allocator.CodeOverloaded:     http.StatusServiceUnavailable,
-	allocator.CodeUnavailable:    http.StatusServiceUnavailable,
-	allocator.CodeOutcomeUnknown: http.StatusServiceUnavailable,
+	allocator.CodeInvalid:         http.StatusBadRequest,
+	allocator.CodeUnauthenticated: http.StatusUnauthorized,
+	allocator.CodeForbidden:       http.StatusForbidden,
+	allocator.CodeNotFound:        http.StatusNotFound,
+	allocator.CodeExists:          http.StatusConflict,
+	allocator.CodeInsufficient:    http.StatusConflict,
+	allocator.CodeOfferGone:       http.StatusConflict,
+	allocator.CodeAgentGone:       http.StatusConflict,
+	allocator.CodeFenced:          http.StatusConflict,
+	allocator.CodeSessionExpired:  http.StatusConflict,
+	allocator.CodeBadSequence:     http.StatusConflict,
+	allocator.CodeResync:          http.StatusGone,
+	allocator.CodeTooLarge:        http.StatusRequestEntityTooLarge,
+	allocator.CodeOverloaded:      http.StatusServiceUnavailable,
+	allocator.CodeUnavailable:     http.StatusServiceUnavailable,
+	allocator.CodeOutcomeUnknown:  http.StatusServiceUnavailable,
 }
 
 func (x *exchange) fail(err error) {
@@ -225,8 +192,15 @@ var encoding = json.JoinOptions(json.Deterministic(true), jsontext.AllowInvalidU
 
 func (x *exchange) reply(status int, body any) {
 	x.w.Header().Set("Content-Type", "application/json")
-	x.w.WriteHeader(status)
+	x.writeHeader(status)
 	abortOn(json.MarshalEncode(jsontext.NewEncoder(x, encoding), body))
+}
+
+func (x *exchange) writeHeader(status int) {
+	if status == http.StatusUnauthorized {
+		x.w.Header().Set("WWW-Authenticate", `Bearer realm="allot"`)
+	}
+	x.w.WriteHeader(status)
 }
 
 // Write gives the client a fresh deadline for each piece of a reply.

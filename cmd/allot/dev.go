@@ -32,7 +32,7 @@ checked against the ledger, and the exit status is 1 if they differ.`,
 		Example: "  allot dev\n  allot dev --demo --duration 1m",
 		Args:    arguments(cobra.NoArgs),
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			if config.Logger, err = newLogger(cmd.ErrOrStderr(), logLevel); err != nil {
+			if config.Logger, err = newLogger(cmd.ErrOrStderr(), logLevel, "text"); err != nil {
 				return err
 			}
 			return inTempDir(func(dir string) error {

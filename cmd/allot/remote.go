@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"os"
@@ -11,7 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/client"
+	"github.com/allot/allot/internal/security"
 )
 
 const defaultHTTPAddr = "127.0.0.1:7460"
@@ -27,16 +30,49 @@ func remoteCommand(cmd *cobra.Command, run func(r remote, args []string) error) 
 	var r remote
 	endpoints := cmd.Flags().String("endpoints", "", "the nodes' HTTP `addresses`, comma-separated host:port or URLs (default $ALLOT_ENDPOINTS, or "+defaultHTTPAddr+")")
 	cmd.Flags().DurationVar(&r.timeout, "timeout", 10*time.Second, "how long to wait for the cluster to answer")
+	var access access
+	cmd.Flags().StringVar(&access.ca, "tls-ca", "", "the `file` of the CA that signed the nodes' certificates; with it host:port means https (default $ALLOT_TLS_CA)")
+	cmd.Flags().StringVar(&access.tokenFile, "token-file", "", "a `file` that holds a bearer token (default $ALLOT_TOKEN, or the file $ALLOT_TOKEN_FILE)")
 	cmd.RunE = func(_ *cobra.Command, args []string) (err error) {
 		if r.timeout <= 0 {
 			return fmt.Errorf("timeout: %v is not above zero", r.timeout)
 		}
-		if r.Client, err = client.New(strings.Split(cmp.Or(*endpoints, os.Getenv("ALLOT_ENDPOINTS"), defaultHTTPAddr), ",")); err != nil {
+		options, err := access.options(os.Getenv)
+		if err != nil {
 			return err
 		}
-		return run(r, args)
+		if r.Client, err = client.New(strings.Split(cmp.Or(*endpoints, os.Getenv("ALLOT_ENDPOINTS"), defaultHTTPAddr), ","), options...); err != nil {
+			return err
+		}
+		if err = run(r, args); errors.Is(err, allocator.CodeUnauthenticated) {
+			return fmt.Errorf("%w\nCheck --token-file, ALLOT_TOKEN or ALLOT_TOKEN_FILE, and --tls-ca or ALLOT_TLS_CA", err)
+		}
+		return err
 	}
 	return cmd
+}
+
+// access is the flags that get a client into a secured cluster. None takes a token itself, which "ps" would show.
+type access struct{ ca, tokenFile string }
+
+func (a access) options(getenv func(string) string) (options []client.Option, err error) {
+	if path := cmp.Or(a.ca, getenv("ALLOT_TLS_CA")); path != "" {
+		authorities, err := security.ReadAuthorities(path)
+		if err != nil {
+			return nil, fmt.Errorf("tls-ca: %w", err)
+		}
+		options = append(options, client.WithTLS(&tls.Config{RootCAs: authorities}))
+	}
+	token, path := getenv("ALLOT_TOKEN"), a.tokenFile
+	if token == "" {
+		path = cmp.Or(path, getenv("ALLOT_TOKEN_FILE"))
+	}
+	if path != "" {
+		if token, err = security.ReadToken(path); err != nil {
+			return nil, fmt.Errorf("token-file: %w", err)
+		}
+	}
+	return append(options, client.WithToken(token)), nil
 }
 
 // within runs one exchange with the cluster, within the timeout.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/allot/allot/cluster"
 	"github.com/allot/allot/internal/hook"
+	"github.com/allot/allot/internal/security"
 	"github.com/allot/allot/internal/server"
 )
 
@@ -26,6 +27,8 @@ type Config struct {
 	// Driven gives each node a [hook.Driver].
 	Driven bool
 	Logger hclog.Logger
+	// Credentials are shared by the nodes. Without any they are open.
+	Credentials *security.Credentials
 }
 
 // A Cluster is three nodes.
@@ -37,8 +40,9 @@ type Cluster struct {
 type Node struct {
 	Name, Endpoint string
 
-	config     cluster.Config
-	http, raft *port
+	config      cluster.Config
+	credentials *security.Credentials
+	http, raft  *port
 
 	mu      sync.Mutex
 	running *server.Server
@@ -54,7 +58,7 @@ func Start(ctx context.Context, config Config) (_ *Cluster, err error) {
 	}()
 	var peers []string
 	for i := range 3 {
-		n := &Node{Name: fmt.Sprint("n", i+1)}
+		n := &Node{Name: fmt.Sprint("n", i+1), credentials: cmp.Or(config.Credentials, security.Open())}
 		number := config.Port
 		if number != 0 {
 			number += i
@@ -136,7 +140,7 @@ func (n *Node) Start() (err error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.running == nil {
-		n.running, err = server.Start(n.config, n.http.lease(), n.raft.lease())
+		n.running, err = server.StartWith(n.config, n.credentials, n.http.lease(), n.raft.lease())
 	}
 	return err
 }

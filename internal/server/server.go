@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/allot/allot/cluster"
+	"github.com/allot/allot/internal/metrics"
+	"github.com/allot/allot/internal/security"
 	"github.com/allot/allot/transport"
 )
 
@@ -17,15 +19,20 @@ type Server struct {
 	config cluster.Config
 }
 
-// Start takes over both listeners. The config must have a logger.
+// Start is [StartWith] for a node without TLS or tokens.
 func Start(config cluster.Config, httpListener, raftListener net.Listener) (*Server, error) {
-	peers := transport.NewPeers(raftListener)
+	return StartWith(config, security.Open(), httpListener, raftListener)
+}
+
+// StartWith takes over both listeners. The config must have a logger.
+func StartWith(config cluster.Config, credentials *security.Credentials, httpListener, raftListener net.Listener) (*Server, error) {
+	peers := transport.NewPeersWith(raftListener, credentials)
 	node, err := cluster.Open(config, peers)
 	if err != nil {
 		_ = httpListener.Close() // The first error is the one to report.
 		return nil, err
 	}
-	return &Server{node, transport.Serve(node, httpListener, peers, config.Logger.Named("http")), config}, nil
+	return &Server{node, transport.Serve(node, httpListener, peers, metrics.New(node), config.Logger.Named("http")), config}, nil
 }
 
 // Shutdown hands over leadership, lets requests finish, and stops.

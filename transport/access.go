@@ -1,0 +1,112 @@
+package transport
+
+import (
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+
+	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/internal/api"
+	"github.com/allot/allot/internal/security"
+)
+
+// Who may use a route.
+const (
+	anyone  security.Roles = 0 // even without a token
+	readers                = security.AnyRole
+	writers                = security.Master | security.Admin
+	admins                 = security.Admin
+)
+
+// authorize looks the token up afresh, so a second call notices a revocation.
+func (x *exchange) authorize(allowed security.Roles) error {
+	if allowed == anyone {
+		return nil
+	}
+	scheme, token, _ := strings.Cut(x.r.Header.Get("Authorization"), " ")
+	if token = strings.TrimSpace(token); !strings.EqualFold(scheme, "Bearer") {
+		token = ""
+	}
+	switch x.roles = x.credentials.RolesOf(token); {
+	case x.roles&allowed != 0:
+		return nil
+	case x.roles != 0:
+		return x.forbidden(x.r.Pattern, allowed)
+	case token == "":
+		return allocator.CodeUnauthenticated.Errorf("this node needs a bearer token, and the request has none")
+	default:
+		return allocator.CodeUnauthenticated.Errorf("the bearer token is not known")
+	}
+}
+
+// forbidden returns nil if the request's token has one of the roles.
+func (x *exchange) forbidden(what string, allowed security.Roles) *allocator.Error {
+	if x.roles&allowed != 0 {
+		return nil
+	}
+	return allocator.CodeForbidden.Errorf("%s needs the role %v, and the token has the role %v", what, allowed, x.roles)
+}
+
+// permit puts a refusal in the place of a command that the token may not send.
+func (x *exchange) permit(step api.Step) api.Step {
+	var refusal *allocator.Error
+	switch {
+	case step.Open != nil && step.Open.Epoch != nil:
+		// Not even an admin may, since it fences the real master.
+		refusal = x.forbidden("opening the master session", security.Master)
+	case step.Command != nil:
+		refusal = x.forbidden(step.Command.Command.Op(), senders(step.Command.Command))
+	}
+	if refusal != nil {
+		return api.Step{Malformed: refusal}
+	}
+	return step
+}
+
+// senders keeps for admins the commands that overrule the cluster's own
+// safeguards or stop it for everyone. The rest are what a master mirrors.
+func senders(command allocator.Command) security.Roles {
+	switch command.(type) {
+	case allocator.ResolveRecovery, allocator.Pause, allocator.Resume:
+		return admins
+	default:
+		return writers
+	}
+}
+
+// permitSession goes by the form of a session's token, which is no secret: the
+// incarnation, then "-M" for a master's or "-S" for another, then a number.
+func (x *exchange) permitSession(token *string) *allocator.Error {
+	if token == nil || !strings.HasSuffix(strings.TrimRight(*token, "0123456789"), "-M") {
+		return nil
+	}
+	return x.forbidden("using the master session", security.Master)
+}
+
+var crossOrigin = http.NewCrossOriginProtection()
+
+// refuseWebPages keeps a browser from acting for a page of another origin.
+func (x *exchange) refuseWebPages() error {
+	// The check passes every GET, but even one whose reply the page cannot see may hold a stream or start a profile.
+	if crossOrigin.Check(&http.Request{Method: http.MethodPost, Host: x.r.Host, Header: x.r.Header, URL: x.r.URL}) != nil {
+		return allocator.CodeForbidden.Errorf("a web page of another origin may not use this node")
+	}
+	if x.localOnly && !cannotBeRebound(x.r.Host) {
+		return allocator.CodeForbidden.Errorf("a loopback node without TLS or tokens answers only to localhost or an IP address, not to %.100q", x.r.Host)
+	}
+	return nil
+}
+
+// cannotBeRebound reports whether a Host is one that nobody's DNS can point at this machine.
+func cannotBeRebound(host string) bool {
+	name := strings.ToLower(strings.TrimSuffix((&url.URL{Host: host}).Hostname(), "."))
+	_, err := netip.ParseAddr(name)
+	return err == nil || name == "" || name == "localhost" || strings.HasSuffix(name, ".localhost")
+}
+
+func isLoopback(address net.Addr) bool {
+	tcp, ok := address.(*net.TCPAddr)
+	return ok && tcp.IP.IsLoopback()
+}
