@@ -1,0 +1,1172 @@
+openapi: "3.1.0"
+info:
+  title: Allot
+  version: "1"
+  description: |
+    A replicated allocator of cluster resources. api.md explains sessions, events and bounds.
+
+    Any node takes any request, and passes it to the leader if it must. Replies may gain fields, so ignore those that you do not know.
+    A request with the header `Allot-Cluster: ID` is unavailable on a node of any other cluster.
+servers:
+  - {url: "https://127.0.0.1:7460", description: A node with a certificate}
+  - {url: "http://127.0.0.1:7460", description: A node without one}
+security:
+  - {token: []}
+  - {}
+paths:
+  /v1/commands:
+    post:
+      operationId: submit
+      summary: Apply one command or a batch, once a majority has it on disk.
+      description: Only an admin may configure, resolve_recovery, pause or resume. Only a master may open or use the master session.
+      security: [{token: [master]}, {token: [admin]}, {}]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {oneOf: [{$ref: "#/components/schemas/Command"}, {$ref: "#/components/schemas/Batch"}]}}}
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {anyOf: [{$ref: "#/components/schemas/Result"}, {$ref: "#/components/schemas/Reply"}]}}}
+        "4XX": {$ref: "#/components/responses/Refused"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /v1/agents:
+    get:
+      operationId: listAgents
+      summary: List agents.
+      parameters:
+        - {$ref: "#/components/parameters/agent"}
+        - {$ref: "#/components/parameters/id"}
+        - {$ref: "#/components/parameters/framework"}
+        - {$ref: "#/components/parameters/role"}
+        - {name: state, in: query, schema: {type: string, enum: [registered, recovering, unreachable, gone]}}
+        - {$ref: "#/components/parameters/limit"}
+        - {$ref: "#/components/parameters/page"}
+        - {$ref: "#/components/parameters/stale"}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/AgentPage"}}}}
+        "4XX": {$ref: "#/components/responses/Refused"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  "/v1/agents/{id}":
+    get:
+      operationId: getAgent
+      summary: Read one agent.
+      parameters: [{$ref: "#/components/parameters/name"}, {$ref: "#/components/parameters/stale"}]
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Agent"}}}}
+        "4XX": {$ref: "#/components/responses/Refused"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /v1/frameworks:
+    get:
+      operationId: listFrameworks
+      summary: List frameworks.
+      parameters:
+        - {$ref: "#/components/parameters/framework"}
+        - {$ref: "#/components/parameters/id"}
+        - {$ref: "#/components/parameters/agent"}
+        - {$ref: "#/components/parameters/role"}
+        - {name: state, in: query, schema: {type: string, enum: [registered, recovering]}}
+        - {$ref: "#/components/parameters/limit"}
+        - {$ref: "#/components/parameters/page"}
+        - {$ref: "#/components/parameters/stale"}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/FrameworkPage"}}}}
+        "4XX": {$ref: "#/components/responses/Refused"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  "/v1/frameworks/{id}":
+    get:
+      operationId: getFramework
+      summary: Read one framework.
+      parameters: [{$ref: "#/components/parameters/name"}, {$ref: "#/components/parameters/stale"}]
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Framework"}}}}
+        "4XX": {$ref: "#/components/responses/Refused"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /v1/roles:
+    get:
+      operationId: listRoles
+      summary: List roles.
+      parameters:
+        - {$ref: "#/components/parameters/role"}
+        - {$ref: "#/components/parameters/id"}
+        - {$ref: "#/components/parameters/framework"}
+        - {$ref: "#/components/parameters/limit"}
+        - {$ref: "#/components/parameters/page"}
+        - {$ref: "#/components/parameters/stale"}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/RolePage"}}}}
+        "4XX": {$ref: "#/components/responses/Refused"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /v1/offers:
+    get:
+      operationId: listOffers
+      summary: List offers.
+      parameters:
+        - {$ref: "#/components/parameters/id"}
+        - {$ref: "#/components/parameters/agent"}
+        - {$ref: "#/components/parameters/framework"}
+        - {$ref: "#/components/parameters/role"}
+        - {$ref: "#/components/parameters/limit"}
+        - {$ref: "#/components/parameters/page"}
+        - {$ref: "#/components/parameters/stale"}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/OfferPage"}}}}
+        "4XX": {$ref: "#/components/responses/Refused"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /v1/inverse_offers:
+    get:
+      operationId: listInverseOffers
+      summary: List inverse offers.
+      parameters:
+        - {$ref: "#/components/parameters/agent"}
+        - {$ref: "#/components/parameters/framework"}
+        - {name: state, in: query, schema: {type: string, enum: [outstanding, answered]}}
+        - {$ref: "#/components/parameters/limit"}
+        - {$ref: "#/components/parameters/page"}
+        - {$ref: "#/components/parameters/stale"}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/InverseOfferPage"}}}}
+        "4XX": {$ref: "#/components/responses/Refused"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /v1/reservations:
+    get:
+      operationId: listReservations
+      summary: List reservations.
+      parameters:
+        - {$ref: "#/components/parameters/agent"}
+        - {$ref: "#/components/parameters/role"}
+        - {name: orphaned, in: query, schema: {type: boolean}}
+        - {$ref: "#/components/parameters/limit"}
+        - {$ref: "#/components/parameters/page"}
+        - {$ref: "#/components/parameters/stale"}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/ReservationPage"}}}}
+        "4XX": {$ref: "#/components/responses/Refused"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /v1/operations:
+    get:
+      operationId: listOperations
+      summary: List operations.
+      parameters:
+        - {$ref: "#/components/parameters/id"}
+        - {$ref: "#/components/parameters/agent"}
+        - {$ref: "#/components/parameters/framework"}
+        - {$ref: "#/components/parameters/role"}
+        - {name: state, in: query, schema: {type: string, enum: [PENDING, FINISHED, FAILED, ERROR, DROPPED, GONE_BY_OPERATOR]}}
+        - {$ref: "#/components/parameters/limit"}
+        - {$ref: "#/components/parameters/page"}
+        - {$ref: "#/components/parameters/stale"}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/OperationPage"}}}}
+        "4XX": {$ref: "#/components/responses/Refused"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /v1/state:
+    get:
+      operationId: getState
+      summary: Read everything at one index.
+      parameters: [{$ref: "#/components/parameters/stale"}]
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/State"}}}}
+        "4XX": {$ref: "#/components/responses/Refused"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /v1/master:
+    get:
+      operationId: getMaster
+      summary: Read the master session and its recovery.
+      parameters: [{$ref: "#/components/parameters/stale"}]
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Master"}}}}
+        "4XX": {$ref: "#/components/responses/Refused"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /v1/events:
+    get:
+      operationId: streamEvents
+      summary: Stream server-sent events. The data of each is a Message, and its id a cursor.
+      parameters:
+        - {$ref: "#/components/parameters/cursor"}
+        - {name: Last-Event-ID, in: header, schema: {type: string}, description: Stands in for after.}
+        - {name: types, in: query, schema: {type: string}, description: "The types of event to keep, with commas between."}
+        - {name: ended, in: query, schema: {type: boolean}, description: List the offers that each entry ended.}
+      responses:
+        "200": {description: OK, content: {text/event-stream: {schema: {type: string}, x-data-schema: {$ref: "#/components/schemas/Message"}}}}
+        "4XX": {$ref: "#/components/responses/Refused"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /v1/events/resync:
+    get:
+      operationId: resync
+      summary: Get what still stands of the events after a cursor.
+      parameters: [{$ref: "#/components/parameters/cursor"}, {$ref: "#/components/parameters/stale"}]
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Resync"}}}}
+        "4XX": {$ref: "#/components/responses/Refused"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /v1/members:
+    get:
+      operationId: listMembers
+      summary: List the nodes, as the leader finds them.
+      security: [{token: [admin]}, {}]
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Members"}}}}
+        "4XX": {$ref: "#/components/responses/Refused"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+    post:
+      operationId: addMember
+      summary: Make a place for a new node at a Raft address.
+      security: [{token: [admin]}, {}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Member"}}}}
+      responses:
+        "200": {$ref: "#/components/responses/Done"}
+        "4XX": {$ref: "#/components/responses/Refused"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  "/v1/members/{id}":
+    delete:
+      operationId: removeMember
+      summary: Remove a node, unless the rest would have no quorum.
+      security: [{token: [admin]}, {}]
+      parameters: [{$ref: "#/components/parameters/name"}]
+      responses:
+        "200": {$ref: "#/components/responses/Done"}
+        "4XX": {$ref: "#/components/responses/Refused"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /v1/transfer:
+    post:
+      operationId: transfer
+      summary: Move leadership to a node, or to any that has caught up.
+      security: [{token: [admin]}, {}]
+      requestBody: {required: false, content: {application/json: {schema: {$ref: "#/components/schemas/Transfer"}}}}
+      responses:
+        "200": {$ref: "#/components/responses/Done"}
+        "4XX": {$ref: "#/components/responses/Refused"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /v1/verify:
+    post:
+      operationId: verify
+      summary: Compare the hashes of all replicas at one index.
+      security: [{token: [admin]}, {}]
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Verification"}}}}
+        "4XX": {$ref: "#/components/responses/Refused"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /v1/snapshot:
+    get:
+      operationId: backup
+      summary: Stream a backup.
+      security: [{token: [admin]}, {}]
+      parameters: [{$ref: "#/components/parameters/stale"}]
+      responses:
+        "200": {description: OK, content: {application/octet-stream: {}}}
+        "4XX": {$ref: "#/components/responses/Refused"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+    post:
+      operationId: restore
+      summary: Replace the whole state with a backup.
+      security: [{token: [admin]}, {}]
+      parameters:
+        - {name: incarnation, in: query, schema: {type: string, pattern: "^[a-z0-9]{10,26}$"}, description: A random name that makes a repeat do nothing.}
+      requestBody: {required: true, content: {application/octet-stream: {}}}
+      responses:
+        "200": {$ref: "#/components/responses/Done"}
+        "4XX": {$ref: "#/components/responses/Refused"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /v1/status:
+    get:
+      operationId: getStatus
+      summary: Read what this node knows of itself.
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}}
+        "4XX": {$ref: "#/components/responses/Refused"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /metrics:
+    get:
+      operationId: getMetrics
+      summary: Read this node's metrics in Prometheus's format.
+      responses:
+        "200": {description: OK, content: {text/plain: {schema: {type: string}}}}
+        "4XX": {$ref: "#/components/responses/Refused"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /livez:
+    get:
+      operationId: live
+      summary: Succeed while the process runs.
+      security: []
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Health"}}}}
+        "4XX": {$ref: "#/components/responses/Refused"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /readyz:
+    get:
+      operationId: ready
+      summary: Succeed if a leader serves and this node has caught up with it.
+      security: []
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Health"}}}}
+        "4XX": {$ref: "#/components/responses/Refused"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+components:
+  securitySchemes:
+    token:
+      type: http
+      scheme: bearer
+      description: Required if the node has tokens. Each has the role reader, master or admin. A route that names no role takes all three.
+  parameters:
+    id: {name: id, in: query, schema: {type: string}}
+    agent: {name: agent, in: query, schema: {type: string}}
+    framework: {name: framework, in: query, schema: {type: string}}
+    role: {name: role, in: query, schema: {type: string}}
+    stale: {name: stale, in: query, schema: {type: boolean}, description: "Answer from this node's replica, even without a quorum."}
+    limit: {name: limit, in: query, schema: {type: integer, minimum: 1, default: 1000}, description: "A page has at most 10,000 items."}
+    page: {name: after, in: query, schema: {type: string}, description: The next of the page before.}
+    cursor: {name: after, in: query, schema: {type: string}, description: "A cursor from open_session, a read or a message."}
+    name: {name: id, in: path, required: true, schema: {type: string}}
+  responses:
+    Done: {description: OK, content: {application/json: {schema: {type: object, properties: {}}}}}
+    Refused:
+      description: |
+        400 invalid
+        401 unauthenticated
+        403 forbidden
+        404 not_found
+        405 invalid
+        409 exists, insufficient, offer_gone, agent_gone, fenced, session_expired, bad_sequence
+        410 resync
+        413 too_large
+      content: {application/json: {schema: {$ref: "#/components/schemas/Failure"}}}
+    Unavailable:
+      description: |
+        503 unavailable, overloaded (not applied, so try again)
+        503 outcome_unknown (it may have been applied, so repeat it only in a session)
+      content: {application/json: {schema: {$ref: "#/components/schemas/Failure"}}}
+  schemas:
+    Command:
+      oneOf:
+        - {$ref: "#/components/schemas/open_session"}
+        - {$ref: "#/components/schemas/close_session"}
+        - {$ref: "#/components/schemas/configure"}
+        - {$ref: "#/components/schemas/add_framework"}
+        - {$ref: "#/components/schemas/update_framework"}
+        - {$ref: "#/components/schemas/remove_framework"}
+        - {$ref: "#/components/schemas/activate_framework"}
+        - {$ref: "#/components/schemas/deactivate_framework"}
+        - {$ref: "#/components/schemas/suppress"}
+        - {$ref: "#/components/schemas/revive"}
+        - {$ref: "#/components/schemas/add_agent"}
+        - {$ref: "#/components/schemas/update_agent"}
+        - {$ref: "#/components/schemas/add_provider"}
+        - {$ref: "#/components/schemas/remove_agent"}
+        - {$ref: "#/components/schemas/activate_agent"}
+        - {$ref: "#/components/schemas/deactivate_agent"}
+        - {$ref: "#/components/schemas/accept"}
+        - {$ref: "#/components/schemas/use"}
+        - {$ref: "#/components/schemas/decline"}
+        - {$ref: "#/components/schemas/release"}
+        - {$ref: "#/components/schemas/apply"}
+        - {$ref: "#/components/schemas/unreserve"}
+        - {$ref: "#/components/schemas/update_operation"}
+        - {$ref: "#/components/schemas/acknowledge_operation"}
+        - {$ref: "#/components/schemas/reconcile_operations"}
+        - {$ref: "#/components/schemas/resolve_recovery"}
+        - {$ref: "#/components/schemas/convert"}
+        - {$ref: "#/components/schemas/set_quota"}
+        - {$ref: "#/components/schemas/set_weights"}
+        - {$ref: "#/components/schemas/set_allowlist"}
+        - {$ref: "#/components/schemas/set_unavailability"}
+        - {$ref: "#/components/schemas/answer_inverse_offer"}
+        - {$ref: "#/components/schemas/pause"}
+        - {$ref: "#/components/schemas/resume"}
+      discriminator: {propertyName: op}
+    Batch:
+      description: Commands that run in order within one log entry. In a session it is safe to repeat.
+      type: object
+      additionalProperties: false
+      required: [commands]
+      properties:
+        session: {type: [string, "null"]}
+        sequence: {type: [integer, "null"], minimum: 0}
+        commands: {type: array, items: {$ref: "#/components/schemas/Command"}, maxItems: 10000}
+      dependentRequired: {session: [sequence], sequence: [session]}
+    open_session:
+      description: Opens a session or, with an epoch above the present one, the master session.
+      type: object
+      additionalProperties: false
+      required: [op, key]
+      properties: {op: {const: open_session}, key: {type: string}, epoch: {type: [integer, "null"], minimum: 0}}
+    close_session:
+      description: Ends a session before it expires.
+      type: object
+      additionalProperties: false
+      required: [op, session]
+      properties: {op: {const: close_session}, session: {type: string}}
+    configure:
+      description: Changes the settings that it names.
+      type: object
+      additionalProperties: false
+      required: [op]
+      properties:
+        op: {const: configure}
+        min_allocatable: {type: [array, "null"], items: {$ref: "#/components/schemas/Quantities"}}
+        fairness_excludes: {type: [array, "null"], items: {type: string}}
+        filter_gpu_resources: {type: [boolean, "null"]}
+        region: {type: [string, "null"]}
+        allocation_interval_seconds: {type: [number, "null"]}
+        nested_quota: {type: [boolean, "null"]}
+        offer_timeout_seconds: {type: [number, "null"]}
+        agent_reregister_timeout_seconds: {type: [number, "null"]}
+        recovery_removal_limit: {type: [number, "null"]}
+        removals_per_second: {type: [number, "null"]}
+    add_framework:
+      description: Registers a framework.
+      type: object
+      additionalProperties: false
+      required: [op, framework, roles]
+      properties:
+        op: {const: add_framework}
+        framework: {type: string}
+        roles: {type: [array, "null"], items: {type: string}}
+        capabilities: {type: [array, "null"], items: {$ref: "#/components/schemas/Capability"}}
+        suppressed: {type: [array, "null"], items: {type: string}}
+        min_allocatable: {anyOf: [{$ref: "#/components/schemas/Minimums"}, {type: "null"}]}
+        constraints: {anyOf: [{$ref: "#/components/schemas/Constraints"}, {type: "null"}]}
+        active: {type: [boolean, "null"]}
+        used: {type: [array, "null"], items: {$ref: "#/components/schemas/Holding"}}
+    update_framework:
+      description: Replaces every field of a framework.
+      type: object
+      additionalProperties: false
+      required: [op, framework, roles]
+      properties:
+        op: {const: update_framework}
+        framework: {type: string}
+        roles: {type: [array, "null"], items: {type: string}}
+        capabilities: {type: [array, "null"], items: {$ref: "#/components/schemas/Capability"}}
+        suppressed: {type: [array, "null"], items: {type: string}}
+        min_allocatable: {anyOf: [{$ref: "#/components/schemas/Minimums"}, {type: "null"}]}
+        constraints: {anyOf: [{$ref: "#/components/schemas/Constraints"}, {type: "null"}]}
+    remove_framework:
+      description: Removes a framework, and all that it holds.
+      type: object
+      additionalProperties: false
+      required: [op, framework]
+      properties: {op: {const: remove_framework}, framework: {type: string}}
+    activate_framework:
+      description: Lets a framework have offers.
+      type: object
+      additionalProperties: false
+      required: [op, framework]
+      properties: {op: {const: activate_framework}, framework: {type: string}}
+    deactivate_framework:
+      description: Stops offers to a framework.
+      type: object
+      additionalProperties: false
+      required: [op, framework]
+      properties: {op: {const: deactivate_framework}, framework: {type: string}}
+    suppress:
+      description: Stops offers under some of a framework's roles, or all.
+      type: object
+      additionalProperties: false
+      required: [op, framework]
+      properties: {op: {const: suppress}, framework: {type: string}, roles: {type: [array, "null"], items: {type: string}}}
+    revive:
+      description: Undoes suppress, and drops filters.
+      type: object
+      additionalProperties: false
+      required: [op, framework]
+      properties: {op: {const: revive}, framework: {type: string}, roles: {type: [array, "null"], items: {type: string}}}
+    add_agent:
+      description: Registers an agent, with its report.
+      type: object
+      additionalProperties: false
+      required: [op, agent, total]
+      properties:
+        op: {const: add_agent}
+        agent: {type: string}
+        total: {$ref: "#/components/schemas/Resources"}
+        hostname: {type: [string, "null"]}
+        attributes: {anyOf: [{$ref: "#/components/schemas/Attributes"}, {type: "null"}]}
+        region: {type: [string, "null"]}
+        zone: {type: [string, "null"]}
+        unavailability: {anyOf: [{$ref: "#/components/schemas/Window"}, {type: "null"}]}
+        active: {type: [boolean, "null"]}
+        used: {type: [array, "null"], items: {$ref: "#/components/schemas/Holding"}}
+        resource_version: {type: [integer, "null"], minimum: 0}
+        operations: {type: [array, "null"], items: {$ref: "#/components/schemas/ReportedOperation"}}
+    update_agent:
+      description: Changes an agent. What is left out stays.
+      type: object
+      additionalProperties: false
+      required: [op, agent]
+      properties:
+        op: {const: update_agent}
+        agent: {type: string}
+        total: {anyOf: [{$ref: "#/components/schemas/Resources"}, {type: "null"}]}
+        hostname: {type: [string, "null"]}
+        attributes: {anyOf: [{$ref: "#/components/schemas/Attributes"}, {type: "null"}]}
+        resource_version: {type: [integer, "null"], minimum: 0}
+        operations: {type: [array, "null"], items: {$ref: "#/components/schemas/ReportedOperation"}}
+    add_provider:
+      description: Adds a resource provider's resources to an agent.
+      type: object
+      additionalProperties: false
+      required: [op, agent, total]
+      properties:
+        op: {const: add_provider}
+        agent: {type: string}
+        total: {$ref: "#/components/schemas/Resources"}
+        used: {type: [array, "null"], items: {$ref: "#/components/schemas/Holding"}}
+        operations: {type: [array, "null"], items: {$ref: "#/components/schemas/ReportedOperation"}}
+    remove_agent:
+      description: Removes an agent as unreachable, or as gone for good.
+      type: object
+      additionalProperties: false
+      required: [op, agent]
+      properties: {op: {const: remove_agent}, agent: {type: string}, gone: {type: [boolean, "null"]}}
+    activate_agent:
+      description: Lets an agent be offered.
+      type: object
+      additionalProperties: false
+      required: [op, agent]
+      properties: {op: {const: activate_agent}, agent: {type: string}}
+    deactivate_agent:
+      description: Stops offers of an agent.
+      type: object
+      additionalProperties: false
+      required: [op, agent]
+      properties: {op: {const: deactivate_agent}, agent: {type: string}}
+    accept:
+      description: Answers offers, and declines what it does not use.
+      type: object
+      additionalProperties: false
+      required: [op, framework, offers]
+      properties:
+        op: {const: accept}
+        framework: {type: string}
+        offers: {type: array, items: {type: string}}
+        operations: {type: [array, "null"], items: {$ref: "#/components/schemas/OfferOperation"}}
+        use: {type: [array, "null"], items: {$ref: "#/components/schemas/Launch"}}
+        refuse_seconds: {type: [number, "null"]}
+        confirmed: {type: [boolean, "null"]}
+    use:
+      description: Turns offered resources into an allocation.
+      type: object
+      additionalProperties: false
+      required: [op, framework, agent, role, resources]
+      properties:
+        op: {const: use}
+        framework: {type: string}
+        agent: {type: string}
+        role: {type: string}
+        executor: {type: [string, "null"]}
+        resources: {$ref: "#/components/schemas/Resources"}
+    decline:
+      description: Gives back offered resources.
+      type: object
+      additionalProperties: false
+      required: [op, framework, agent, role, resources]
+      properties:
+        op: {const: decline}
+        framework: {type: string}
+        agent: {type: string}
+        role: {type: string}
+        resources: {$ref: "#/components/schemas/Resources"}
+        refuse_seconds: {type: [number, "null"]}
+    release:
+      description: Gives back allocated resources. It needs resources, executor or both.
+      type: object
+      additionalProperties: false
+      required: [op, framework, agent, role]
+      properties:
+        op: {const: release}
+        framework: {type: string}
+        agent: {type: string}
+        role: {type: string}
+        executor: {type: [string, "null"]}
+        resources: {anyOf: [{$ref: "#/components/schemas/Resources"}, {type: "null"}]}
+    apply:
+      description: Runs operations for a framework and role, or for an operator.
+      type: object
+      additionalProperties: false
+      required: [op, agent, operations]
+      properties:
+        op: {const: apply}
+        agent: {type: string}
+        framework: {type: [string, "null"]}
+        role: {type: [string, "null"]}
+        operations: {type: array, items: {$ref: "#/components/schemas/OfferOperation"}}
+        confirmed: {type: [boolean, "null"]}
+        rescind: {type: [boolean, "null"]}
+    unreserve:
+      description: Gives up a role's dynamic reservations, without an offer.
+      type: object
+      additionalProperties: false
+      required: [op, role]
+      properties:
+        op: {const: unreserve}
+        role: {type: string}
+        agent: {type: [string, "null"]}
+        labels: {anyOf: [{$ref: "#/components/schemas/Labels"}, {type: "null"}]}
+        principal: {type: [string, "null"]}
+        destroy_volumes: {type: [boolean, "null"]}
+        confirmed: {type: [boolean, "null"]}
+    update_operation:
+      description: Passes on an agent's status of an operation.
+      type: object
+      additionalProperties: false
+      required: [op, agent, id, resource_version, state]
+      properties:
+        op: {const: update_operation}
+        agent: {type: string}
+        framework: {type: [string, "null"]}
+        id: {type: string}
+        resource_version: {type: integer, minimum: 0}
+        state: {$ref: "#/components/schemas/OperationState"}
+        converted: {anyOf: [{$ref: "#/components/schemas/Resources"}, {type: "null"}]}
+        message: {type: [string, "null"]}
+    acknowledge_operation:
+      description: Drops the record of an operation that has ended.
+      type: object
+      additionalProperties: false
+      required: [op, id]
+      properties: {op: {const: acknowledge_operation}, framework: {type: [string, "null"]}, id: {type: string}}
+    reconcile_operations:
+      description: Asks for the status of operations.
+      type: object
+      additionalProperties: false
+      required: [op]
+      properties:
+        op: {const: reconcile_operations}
+        framework: {type: [string, "null"]}
+        operations: {type: [array, "null"], items: {$ref: "#/components/schemas/Inquiry"}}
+    resolve_recovery:
+      description: Answers the recovery alarm.
+      type: object
+      additionalProperties: false
+      required: [op, decision]
+      properties: {op: {const: resolve_recovery}, decision: {type: string, enum: [remove, wait]}}
+    convert:
+      description: Replaces resources that a framework holds with others.
+      type: object
+      additionalProperties: false
+      required: [op, framework, agent, role, conversions]
+      properties:
+        op: {const: convert}
+        framework: {type: string}
+        agent: {type: string}
+        role: {type: string}
+        conversions: {type: array, items: {$ref: "#/components/schemas/Conversion"}}
+    set_quota:
+      description: Replaces a role's quota.
+      type: object
+      additionalProperties: false
+      required: [op, role]
+      properties:
+        op: {const: set_quota}
+        role: {type: string}
+        guarantees: {anyOf: [{$ref: "#/components/schemas/Quantities"}, {type: "null"}]}
+        limits: {anyOf: [{$ref: "#/components/schemas/Quantities"}, {type: "null"}]}
+    set_weights:
+      description: Sets the weights of roles.
+      type: object
+      additionalProperties: false
+      required: [op, weights]
+      properties: {op: {const: set_weights}, weights: {type: object, additionalProperties: {type: number}}}
+    set_allowlist:
+      description: Offers only these hosts. Null allows all.
+      type: object
+      additionalProperties: false
+      required: [op, hostnames]
+      properties: {op: {const: set_allowlist}, hostnames: {type: [array, "null"], items: {type: string}}}
+    set_unavailability:
+      description: Schedules maintenance. Null cancels it.
+      type: object
+      additionalProperties: false
+      required: [op, agent, unavailability]
+      properties:
+        op: {const: set_unavailability}
+        agent: {type: string}
+        unavailability: {anyOf: [{$ref: "#/components/schemas/Window"}, {type: "null"}]}
+    answer_inverse_offer:
+      description: Answers an inverse offer.
+      type: object
+      additionalProperties: false
+      required: [op, framework, agent]
+      properties:
+        op: {const: answer_inverse_offer}
+        framework: {type: string}
+        agent: {type: string}
+        status: {type: [string, "null"], enum: [ACCEPT, DECLINE, null]}
+        refuse_seconds: {type: [number, "null"]}
+    pause: {description: Stops allocation cycles., type: object, additionalProperties: false, required: [op], properties: {op: {const: pause}}}
+    resume: {description: Undoes pause., type: object, additionalProperties: false, required: [op], properties: {op: {const: resume}}}
+    Holding:
+      type: object
+      additionalProperties: false
+      required: [role, resources]
+      properties:
+        framework: {type: [string, "null"]}
+        agent: {type: [string, "null"]}
+        role: {type: string}
+        executor: {type: [string, "null"]}
+        resources: {$ref: "#/components/schemas/Resources"}
+    Window:
+      type: object
+      additionalProperties: false
+      required: [start_seconds]
+      properties: {start_seconds: {type: number}, duration_seconds: {type: [number, "null"]}}
+    Launch:
+      type: object
+      additionalProperties: false
+      required: [resources]
+      properties: {executor: {type: [string, "null"]}, resources: {$ref: "#/components/schemas/Resources"}}
+    Conversion:
+      type: object
+      additionalProperties: false
+      required: [consumed, converted]
+      properties: {consumed: {$ref: "#/components/schemas/Resources"}, converted: {$ref: "#/components/schemas/Resources"}}
+    Inquiry:
+      type: object
+      additionalProperties: false
+      required: [id]
+      properties: {id: {type: string}, agent: {type: [string, "null"]}, provider: {type: [string, "null"]}}
+    ReportedOperation:
+      type: object
+      additionalProperties: false
+      required: [id, resource_version, state]
+      properties:
+        id: {type: string}
+        framework: {type: [string, "null"]}
+        role: {type: [string, "null"]}
+        resource_version: {type: integer, minimum: 0}
+        state: {$ref: "#/components/schemas/OperationState"}
+        operation: {anyOf: [{$ref: "#/components/schemas/OfferOperation"}, {type: "null"}]}
+        converted: {anyOf: [{$ref: "#/components/schemas/Resources"}, {type: "null"}]}
+        message: {type: [string, "null"]}
+    Quantities: {type: object, additionalProperties: {type: number}}
+    Minimums: {type: object, additionalProperties: {type: array, items: {$ref: "#/components/schemas/Quantities"}}}
+    Capability:
+      type: string
+      enum:
+        [REVOCABLE_RESOURCES, GPU_RESOURCES, SHARED_RESOURCES, REGION_AWARE, MULTI_ROLE, PARTITION_AWARE, RESERVATION_REFINEMENT,
+         TASK_KILLING_STATE]
+    OperationState: {type: string, enum: [PENDING, FINISHED, FAILED, ERROR, DROPPED, GONE_BY_OPERATOR, UNREACHABLE, RECOVERING, UNKNOWN]}
+    Resources:
+      description: "Mesos's text form, such as cpus:4;mem:4096, or its JSON. Replies use arrays."
+      type: [array, string]
+      items: {$ref: "#/components/schemas/Resource"}
+    Attributes:
+      description: "Mesos's text form, such as rack:r1, or its JSON. Replies use arrays."
+      type: [array, string]
+      items: {$ref: "#/components/schemas/Attribute"}
+    Resource:
+      description: A Mesos v1 Resource. Here and in Mesos's other objects, unknown fields are skipped and numbers may be quoted.
+      type: object
+      required: [name, type]
+      properties:
+        name: {type: string}
+        type: {type: string, enum: [SCALAR, RANGES, SET]}
+        scalar: {$ref: "#/components/schemas/Scalar"}
+        ranges: {$ref: "#/components/schemas/Ranges"}
+        set: {$ref: "#/components/schemas/Set"}
+        reservations: {type: array, items: {$ref: "#/components/schemas/ReservationInfo"}}
+        disk: {$ref: "#/components/schemas/Disk"}
+        revocable: {type: object}
+        shared: {type: object}
+        provider_id: {$ref: "#/components/schemas/Text"}
+        role: {type: string}
+        reservation: {$ref: "#/components/schemas/ReservationInfo"}
+    Attribute:
+      type: object
+      required: [name, type]
+      properties:
+        name: {type: string}
+        type: {type: string, enum: [SCALAR, RANGES, TEXT]}
+        scalar: {$ref: "#/components/schemas/Scalar"}
+        ranges: {$ref: "#/components/schemas/Ranges"}
+        text: {$ref: "#/components/schemas/Text"}
+    Scalar: {type: object, required: [value], properties: {value: {type: [number, string]}}}
+    Text: {type: object, required: [value], properties: {value: {type: string}}}
+    Ranges: {type: object, properties: {range: {type: array, items: {$ref: "#/components/schemas/Range"}}}}
+    Range: {type: object, required: [begin, end], properties: {begin: {type: [number, string]}, end: {type: [number, string]}}}
+    Set: {type: object, properties: {item: {type: array, items: {type: string}}}}
+    ReservationInfo:
+      type: object
+      properties:
+        type: {type: string, enum: [STATIC, DYNAMIC]}
+        role: {type: string}
+        principal: {type: string}
+        labels: {$ref: "#/components/schemas/Labels"}
+    Labels: {type: object, properties: {labels: {type: array, items: {$ref: "#/components/schemas/Label"}}}}
+    Label: {type: object, required: [key], properties: {key: {type: string}, value: {type: string}}}
+    Disk:
+      type: object
+      properties:
+        source: {$ref: "#/components/schemas/DiskSource"}
+        persistence: {$ref: "#/components/schemas/Persistence"}
+        volume: {$ref: "#/components/schemas/Volume"}
+    DiskSource:
+      type: object
+      required: [type]
+      properties:
+        type: {type: string, enum: [PATH, MOUNT, BLOCK, RAW]}
+        path: {$ref: "#/components/schemas/Directory"}
+        mount: {$ref: "#/components/schemas/Directory"}
+        vendor: {type: string}
+        id: {type: string}
+        metadata: {$ref: "#/components/schemas/Labels"}
+        profile: {type: string}
+    Directory: {type: object, properties: {root: {type: string}}}
+    Persistence: {type: object, required: [id], properties: {id: {type: string}, principal: {type: string}}}
+    Volume:
+      type: object
+      required: [container_path, mode]
+      properties: {container_path: {type: string}, mode: {type: string, enum: [RW, RO]}, host_path: {type: string}}
+    OfferOperation:
+      description: A Mesos v1 Offer.Operation, with its body under the name of its type in lower case.
+      type: object
+      required: [type]
+      properties:
+        type: {type: string, enum: [RESERVE, UNRESERVE, CREATE, DESTROY, GROW_VOLUME, SHRINK_VOLUME, CREATE_DISK, DESTROY_DISK]}
+        id: {$ref: "#/components/schemas/Text"}
+        reserve: {$ref: "#/components/schemas/ReserveBody"}
+        unreserve: {$ref: "#/components/schemas/ReserveBody"}
+        create: {$ref: "#/components/schemas/VolumesBody"}
+        destroy: {$ref: "#/components/schemas/VolumesBody"}
+        grow_volume: {$ref: "#/components/schemas/ResizeBody"}
+        shrink_volume: {$ref: "#/components/schemas/ResizeBody"}
+        create_disk: {$ref: "#/components/schemas/DiskBody"}
+        destroy_disk: {$ref: "#/components/schemas/DiskBody"}
+    ReserveBody:
+      type: object
+      required: [resources]
+      properties:
+        source: {type: array, items: {$ref: "#/components/schemas/Resource"}}
+        resources: {type: array, items: {$ref: "#/components/schemas/Resource"}}
+    VolumesBody: {type: object, required: [volumes], properties: {volumes: {type: array, items: {$ref: "#/components/schemas/Resource"}}}}
+    ResizeBody:
+      type: object
+      required: [volume]
+      properties:
+        volume: {$ref: "#/components/schemas/Resource"}
+        addition: {$ref: "#/components/schemas/Resource"}
+        subtract: {$ref: "#/components/schemas/Scalar"}
+    DiskBody:
+      type: object
+      required: [source]
+      properties: {source: {$ref: "#/components/schemas/Resource"}, target_type: {type: string, enum: [MOUNT, BLOCK]}, target_profile: {type: string}}
+    Constraints: {type: object, properties: {role_constraints: {type: object, additionalProperties: {$ref: "#/components/schemas/RoleConstraints"}}}}
+    RoleConstraints: {type: object, required: [groups], properties: {groups: {type: array, items: {$ref: "#/components/schemas/ConstraintGroup"}}}}
+    ConstraintGroup:
+      type: object
+      required: [attribute_constraints]
+      properties: {attribute_constraints: {type: array, items: {$ref: "#/components/schemas/Constraint"}}}
+    Constraint:
+      type: object
+      required: [selector, predicate]
+      properties: {selector: {$ref: "#/components/schemas/Selector"}, predicate: {$ref: "#/components/schemas/Predicate"}}
+    Selector: {type: object, properties: {attribute_name: {type: string}, pseudoattribute_type: {type: string, enum: [HOSTNAME, REGION, ZONE]}}}
+    Predicate:
+      type: object
+      properties:
+        exists: {type: object}
+        not_exists: {type: object}
+        text_equals: {$ref: "#/components/schemas/Text"}
+        text_not_equals: {$ref: "#/components/schemas/Text"}
+        text_matches: {$ref: "#/components/schemas/Regex"}
+        text_not_matches: {$ref: "#/components/schemas/Regex"}
+    Regex: {type: object, required: [regex], properties: {regex: {type: string}}}
+    Reply:
+      type: object
+      required: [index, results]
+      properties: {index: {type: integer, minimum: 0}, results: {type: array, items: {$ref: "#/components/schemas/Result"}}}
+    Result:
+      description: The answer to one command. It has an index when it is the whole of a reply.
+      type: object
+      properties:
+        index: {type: integer, minimum: 0}
+        id: {type: string}
+        state: {$ref: "#/components/schemas/OperationState"}
+        operations: {type: array, items: {$ref: "#/components/schemas/OperationStatus"}}
+        checkpoint: {$ref: "#/components/schemas/Checkpoint"}
+        resend: {type: array, items: {$ref: "#/components/schemas/Delivery"}}
+        reconcile: {type: array, items: {$ref: "#/components/schemas/Delivery"}}
+        pending: {type: integer, minimum: 0}
+        session: {type: string}
+        cursor: {type: string}
+        error: {$ref: "#/components/schemas/Error"}
+    OperationStatus:
+      type: object
+      required: [id, state, resource_version]
+      properties:
+        id: {type: string}
+        state: {$ref: "#/components/schemas/OperationState"}
+        resource_version: {type: integer, minimum: 0}
+        framework: {type: string}
+        agent: {type: string}
+        message: {type: string}
+    Checkpoint:
+      type: object
+      required: [resource_version, total]
+      properties: {resource_version: {type: integer, minimum: 0}, total: {$ref: "#/components/schemas/Resources"}}
+    Delivery:
+      type: object
+      required: [id, resource_version]
+      properties:
+        id: {type: string}
+        framework: {type: string}
+        role: {type: string}
+        resource_version: {type: integer, minimum: 0}
+        operation: {$ref: "#/components/schemas/OfferOperation"}
+    Error:
+      description: Codes are stable. Messages are for people.
+      type: object
+      required: [code, message]
+      properties:
+        code:
+          type: string
+          enum:
+            [invalid, unauthenticated, forbidden, not_found, exists, insufficient, offer_gone, agent_gone, fenced, session_expired,
+             bad_sequence, resync, too_large, overloaded, unavailable, outcome_unknown]
+        message: {type: string}
+    Failure: {type: object, required: [error], properties: {error: {$ref: "#/components/schemas/Error"}}}
+    Agent:
+      description: It has an index when it is the whole of a reply.
+      type: object
+      required: [agent, state, active, hostname, attributes, resource_version, confirmed_version, total, available, offered, allocated]
+      properties:
+        index: {type: integer, minimum: 0}
+        agent: {type: string}
+        state: {type: string, enum: [registered, recovering, unreachable, gone]}
+        active: {type: boolean}
+        hostname: {type: string}
+        region: {type: string}
+        zone: {type: string}
+        attributes: {$ref: "#/components/schemas/Attributes"}
+        unavailability: {$ref: "#/components/schemas/Window"}
+        overdrawn: {type: boolean}
+        resource_version: {type: integer, minimum: 0}
+        confirmed_version: {type: integer, minimum: 0}
+        total: {$ref: "#/components/schemas/Resources"}
+        available: {$ref: "#/components/schemas/Resources"}
+        offered: {type: array, items: {$ref: "#/components/schemas/Offer"}}
+        allocated: {type: array, items: {$ref: "#/components/schemas/Holding"}}
+        converting: {type: array, items: {$ref: "#/components/schemas/Holding"}}
+    Framework:
+      description: It has an index when it is the whole of a reply.
+      type: object
+      required: [framework, state, active, roles, suppressed, capabilities, offered, allocated]
+      properties:
+        index: {type: integer, minimum: 0}
+        framework: {type: string}
+        state: {type: string, enum: [registered, recovering]}
+        active: {type: boolean}
+        roles: {type: array, items: {type: string}}
+        suppressed: {type: array, items: {type: string}}
+        capabilities: {type: array, items: {$ref: "#/components/schemas/Capability"}}
+        min_allocatable: {$ref: "#/components/schemas/Minimums"}
+        constraints: {$ref: "#/components/schemas/Constraints"}
+        offered: {type: array, items: {$ref: "#/components/schemas/Offer"}}
+        allocated: {type: array, items: {$ref: "#/components/schemas/Holding"}}
+        converting: {type: array, items: {$ref: "#/components/schemas/Holding"}}
+    Role:
+      type: object
+      required: [role, weight, share, frameworks, guarantees, limits, held, reserved, consumed]
+      properties:
+        role: {type: string}
+        weight: {type: number}
+        share: {type: number}
+        frameworks: {type: integer, minimum: 0}
+        guarantees: {$ref: "#/components/schemas/Quantities"}
+        limits: {$ref: "#/components/schemas/Quantities"}
+        held: {$ref: "#/components/schemas/Quantities"}
+        reserved: {$ref: "#/components/schemas/Quantities"}
+        consumed: {$ref: "#/components/schemas/Quantities"}
+    Offer:
+      type: object
+      required: [id, framework, agent, role, resources, index, sequence]
+      properties:
+        id: {type: string}
+        framework: {type: string}
+        agent: {type: string}
+        role: {type: string}
+        resources: {$ref: "#/components/schemas/Resources"}
+        index: {type: integer, minimum: 0}
+        sequence: {type: integer, minimum: 0}
+    InverseOffer:
+      type: object
+      required: [framework, agent, unavailability, state, index]
+      properties:
+        framework: {type: string}
+        agent: {type: string}
+        unavailability: {$ref: "#/components/schemas/Window"}
+        state: {type: string, enum: [outstanding, answered]}
+        status: {type: string, enum: [ACCEPT, DECLINE]}
+        index: {type: integer, minimum: 0}
+    Reservation:
+      type: object
+      required: [agent, role, resources, orphaned]
+      properties: {agent: {type: string}, role: {type: string}, resources: {$ref: "#/components/schemas/Resources"}, orphaned: {type: boolean}}
+    Operation:
+      type: object
+      required: [id, state, resource_version]
+      properties:
+        id: {type: string}
+        state: {$ref: "#/components/schemas/OperationState"}
+        resource_version: {type: integer, minimum: 0}
+        framework: {type: string}
+        agent: {type: string}
+        message: {type: string}
+        role: {type: string}
+        operation: {$ref: "#/components/schemas/OfferOperation"}
+        converted: {$ref: "#/components/schemas/Resources"}
+        unconfirmed: {type: array, items: {type: string}}
+        in_use: {type: array, items: {$ref: "#/components/schemas/Reservation"}}
+        blocking: {type: array, items: {$ref: "#/components/schemas/Reservation"}}
+    Settings:
+      type: object
+      properties:
+        min_allocatable: {type: array, items: {$ref: "#/components/schemas/Quantities"}}
+        fairness_excludes: {type: array, items: {type: string}}
+        filter_gpu_resources: {type: boolean}
+        region: {type: string}
+        allocation_interval_seconds: {type: number}
+        nested_quota: {type: boolean}
+        offer_timeout_seconds: {type: number}
+        agent_reregister_timeout_seconds: {type: number}
+        recovery_removal_limit: {type: number}
+        removals_per_second: {type: number}
+    Master:
+      description: It has an index and a cursor when it is the whole of a reply.
+      type: object
+      required: [epoch, sequence, recovery]
+      properties:
+        index: {type: integer, minimum: 0}
+        cursor: {type: string}
+        epoch: {type: integer, minimum: 0}
+        sequence: {type: integer, minimum: 0}
+        recovery: {$ref: "#/components/schemas/Recovery"}
+    Recovery:
+      type: object
+      required: [state, agents, missing_agents, missing_frameworks, seconds_left]
+      properties:
+        state: {type: string, enum: [waiting, alarm, removing, complete]}
+        agents: {type: integer, minimum: 0}
+        missing_agents: {type: integer, minimum: 0}
+        missing_frameworks: {type: integer, minimum: 0}
+        seconds_left: {type: number}
+    State:
+      type: object
+      required: [index, cursor, master, settings, paused, roles, frameworks, agents, offers, inverse_offers, reservations, operations]
+      properties:
+        index: {type: integer, minimum: 0}
+        cursor: {type: string}
+        master: {$ref: "#/components/schemas/Master"}
+        settings: {$ref: "#/components/schemas/Settings"}
+        allowlist: {type: array, items: {type: string}}
+        paused: {type: boolean}
+        roles: {type: array, items: {$ref: "#/components/schemas/Role"}}
+        frameworks: {type: array, items: {$ref: "#/components/schemas/Framework"}}
+        agents: {type: array, items: {$ref: "#/components/schemas/Agent"}}
+        offers: {type: array, items: {$ref: "#/components/schemas/Offer"}}
+        inverse_offers: {type: array, items: {$ref: "#/components/schemas/InverseOffer"}}
+        reservations: {type: array, items: {$ref: "#/components/schemas/Reservation"}}
+        operations: {type: array, items: {$ref: "#/components/schemas/Operation"}}
+    Event:
+      description: |
+        Its type is offer, rescind, inverse_offer, operation, operation_status, alarm, agent_removed, framework_removed or fenced.
+        Ignore any other.
+      type: object
+      required: [type]
+      properties:
+        type: {type: string}
+        id: {type: string}
+        framework: {type: string}
+        agent: {type: string}
+        role: {type: string}
+        resources: {$ref: "#/components/schemas/Resources"}
+        sequence: {type: integer, minimum: 0}
+        unavailability: {$ref: "#/components/schemas/Window"}
+        gone: {type: boolean}
+        epoch: {type: integer, minimum: 0}
+        resource_version: {type: integer, minimum: 0}
+        operation: {$ref: "#/components/schemas/OfferOperation"}
+        state: {$ref: "#/components/schemas/OperationState"}
+        alarm: {type: string}
+        message: {type: string}
+    Message:
+      description: The events of one log entry.
+      type: object
+      required: [index, cursor, events]
+      properties:
+        index: {type: integer, minimum: 0}
+        cursor: {type: string}
+        events: {type: array, items: {$ref: "#/components/schemas/Event"}}
+        ended: {type: array, items: {type: string}}
+    Resync:
+      type: object
+      required: [index, cursor, events, outstanding]
+      properties:
+        index: {type: integer, minimum: 0}
+        cursor: {type: string}
+        events: {type: array, items: {$ref: "#/components/schemas/Event"}}
+        outstanding: {type: array, items: {type: string}}
+    Status:
+      type: object
+      required: [id, role, leader, cluster, term, applied_index, members, alarms]
+      properties:
+        id: {type: string}
+        role: {type: string, enum: [leader, follower, candidate]}
+        leader: {type: string}
+        cluster: {type: string}
+        waiting: {type: string}
+        term: {type: integer, minimum: 0}
+        applied_index: {type: integer, minimum: 0}
+        members: {type: array, items: {$ref: "#/components/schemas/Member"}}
+        alarms: {type: array, items: {$ref: "#/components/schemas/Alarm"}}
+    Member: {type: object, required: [id, address], properties: {id: {type: string}, address: {type: string}}}
+    Alarm: {type: object, required: [alarm, message], properties: {alarm: {type: string}, message: {type: string}}}
+    MemberStatus:
+      type: object
+      required: [id, address, state, reachable, applied_index, format]
+      properties:
+        id: {type: string}
+        address: {type: string}
+        state: {type: string, enum: [leader, voter, joining, expected]}
+        reachable: {type: boolean}
+        applied_index: {type: integer, minimum: 0}
+        format: {type: integer, minimum: 0}
+    Transfer: {type: object, properties: {to: {type: string}}}
+    Verification:
+      type: object
+      required: [index, diverged, replicas]
+      properties:
+        index: {type: integer, minimum: 0}
+        diverged: {type: boolean}
+        replicas: {type: array, items: {$ref: "#/components/schemas/Replica"}}
+    Replica: {type: object, required: [id, hash], properties: {id: {type: string}, hash: {type: string}}}
+    Health: {type: object, required: [status], properties: {status: {type: string, enum: [alive, ready]}}}
+    AgentPage:
+      type: object
+      required: [index, items]
+      properties: {index: {type: integer, minimum: 0}, items: {type: array, items: {$ref: "#/components/schemas/Agent"}}, next: {type: string}}
+    FrameworkPage:
+      type: object
+      required: [index, items]
+      properties: {index: {type: integer, minimum: 0}, items: {type: array, items: {$ref: "#/components/schemas/Framework"}}, next: {type: string}}
+    RolePage:
+      type: object
+      required: [index, items]
+      properties: {index: {type: integer, minimum: 0}, items: {type: array, items: {$ref: "#/components/schemas/Role"}}, next: {type: string}}
+    OfferPage:
+      type: object
+      required: [index, items]
+      properties: {index: {type: integer, minimum: 0}, items: {type: array, items: {$ref: "#/components/schemas/Offer"}}, next: {type: string}}
+    InverseOfferPage:
+      type: object
+      required: [index, items]
+      properties: {index: {type: integer, minimum: 0}, items: {type: array, items: {$ref: "#/components/schemas/InverseOffer"}}, next: {type: string}}
+    ReservationPage:
+      type: object
+      required: [index, items]
+      properties: {index: {type: integer, minimum: 0}, items: {type: array, items: {$ref: "#/components/schemas/Reservation"}}, next: {type: string}}
+    OperationPage:
+      type: object
+      required: [index, items]
+      properties: {index: {type: integer, minimum: 0}, items: {type: array, items: {$ref: "#/components/schemas/Operation"}}, next: {type: string}}
+    Members: {type: object, required: [items], properties: {items: {type: array, items: {$ref: "#/components/schemas/MemberStatus"}}}}
