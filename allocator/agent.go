@@ -102,6 +102,8 @@ func (c AddAgent) apply(s *State) error {
 	brought := slices.DeleteFunc(d.allocate(c.Used), func(key pair) bool {
 		return len(d.was.find(key.major, key.minor, (*holding).allocated)) > 0
 	})
+	// Its tasks may run on what was unreserved while it was away.
+	d.shaken = d.Version > 0
 	r := report{total: c.Total, version: c.ResourceVersion, operations: c.Operations}
 	if err := s.commitUpdate(d, append(brought, s.hear(d, &r)...)); err != nil {
 		return err

@@ -214,3 +214,16 @@ func (a *agent) coversAllocations() bool {
 	allocations := slices.DeleteFunc(slices.Clone(a.Holdings), func(h *holding) bool { return !h.allocated() })
 	return a.Total.Contains(sum(allocations).Once())
 }
+
+// skipsUnreserve reports that a pending UNRESERVE no longer applies as a whole, which leaves some of its reservations in the total.
+func (a *agent) skipsUnreserve() bool {
+	total := a.confirmed()
+	for _, op := range a.Backlog {
+		before := total
+		total = op.replay(total)
+		if op.pending() && op.Request.Type == resources.OpUnreserve && total.Equal(before) && !bagOf(op.Request.Resources...).Intersect(total).Empty() {
+			return true
+		}
+	}
+	return false
+}

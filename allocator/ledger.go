@@ -38,7 +38,8 @@ type agent struct {
 	Claims           []claim       `msgpack:"claims"`
 	// RestoredAt is the version that a backup had, until the agent has reported since.
 	RestoredAt *uint64 `msgpack:"restored_at"`
-	// Overdrawn stops offers: an operation has failed, and the total lacks what is allocated.
+	// Overdrawn stops offers: an operation has failed, and the total lacks what is
+	// allocated, or still has what a pending UNRESERVE gives up.
 	Overdrawn bool `msgpack:"overdrawn"`
 
 	available resources.Bag
@@ -164,7 +165,7 @@ func (s *State) settle(d *draft) {
 	if len(d.Claims) > 0 {
 		s.pursueClaims(d)
 	}
-	d.Overdrawn = d.Overdrawn && !d.coversAllocations()
+	d.Overdrawn = d.Overdrawn && (!d.coversAllocations() || d.skipsUnreserve())
 	s.store(d)
 	s.view.lastOperation += d.numbered
 	for _, op := range d.noted {

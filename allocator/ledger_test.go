@@ -140,7 +140,7 @@ func recount(v *View) facts {
 		for _, inverse := range a.Inverse {
 			f.mark("presence " + inverse.Framework + " " + a.ID)
 		}
-		recountOperations(f, a)
+		recountOperations(f, v, a)
 		if a.State == Unreachable || a.State == Gone {
 			f[fmt.Sprint("removed ", a.Changed)] = fmt.Sprintf("%p", a)
 			f.count("left on the removed "+a.ID, len(a.Holdings)+len(a.Inverse)+len(v.filters.on(nil, a.ID)))
@@ -191,11 +191,12 @@ func recount(v *View) facts {
 }
 
 // recountOperations finds every pending record on its agent, and the total from its backlog.
-func recountOperations(f facts, a *agent) {
+func recountOperations(f facts, v *View, a *agent) {
 	total, version := a.confirmed(), a.ConfirmedVersion
 	for _, op := range a.Backlog {
 		total = op.replay(total)
-		if op.pending() {
+		// One that was adopted under an ID in use has no record.
+		if record := v.operation(op.key()); op.pending() && (!op.Taken || record != nil && record.Number == op.Number) {
 			f[fmt.Sprint("pending ", op.key())] = fmt.Sprint(a.ID, op.Version, op.Taken)
 		}
 		if op.pending() && op.onDisk() && a.Removal == nil {

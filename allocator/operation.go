@@ -111,6 +111,9 @@ func (v *View) operationID(framework string, number uint64, taken func(pair) boo
 func (s *State) record(op operation) {
 	v := &s.view
 	was := v.operation(op.key())
+	if was != nil && (was.Agent != op.Agent || was.Number != op.Number && was.Version != op.Version) {
+		return // It was adopted under an ID that another has taken since, so it has only its holding.
+	}
 	op.Index = v.index
 	if !op.pending() {
 		op.Ended = s.nextSerial()

@@ -97,7 +97,7 @@ type Agent struct {
 	Zone           string               `json:"zone,omitzero"`
 	Attributes     resources.Attributes `json:"attributes"`
 	Unavailability *Window              `json:"unavailability,omitzero"`
-	// Overdrawn says that it is not offered, because an operation failed and its total lacks what is allocated.
+	// Overdrawn says that it is not offered, because an operation failed and its total is not yet in line.
 	Overdrawn bool `json:"overdrawn,omitzero"`
 	// ResourceVersion is that of its latest operation, and ConfirmedVersion the one up to which all have ended.
 	ResourceVersion  uint64        `json:"resource_version"`

@@ -102,11 +102,9 @@ func (r *report) find(op *operation) (ReportedOperation, bool) {
 
 // hear weighs a report against the ledger. It returns the members that adopted operations bring.
 func (s *State) hear(d *draft, r *report) (brought []pair) {
-	// What such an agent says cannot be older than what the ledger knows.
-	fresh := d.was.State == "" || d.was.State == Recovering || r.version != nil && *r.version > d.ConfirmedVersion
 	// If the total turns out otherwise than was speculated, that is a failure too.
-	d.shaken = len(d.Backlog) > 0
-	if r.version != nil && *r.version < d.ConfirmedVersion || s.outdated(d, r, fresh) {
+	d.shaken = d.shaken || len(d.Backlog) > 0
+	if r.version != nil && *r.version < d.ConfirmedVersion || s.outdated(d, r) {
 		s.rebuild(d)
 		return nil
 	}
@@ -121,12 +119,15 @@ func (s *State) hear(d *draft, r *report) (brought []pair) {
 	return brought
 }
 
-// outdated spots a late report that has the present version: a disk operation
-// changes the total when it ends, and no version tells before from after.
-func (s *State) outdated(d *draft, r *report, fresh bool) bool {
+// outdated spots a late report that its version does not give away: a disk
+// operation changes the total when it ends, and takes no version for that.
+func (s *State) outdated(d *draft, r *report) bool {
+	// What such an agent says cannot be older than what the ledger knows.
+	fresh := d.was.State == "" || d.was.State == Recovering
 	return slices.ContainsFunc(r.operations, func(listed ReportedOperation) bool {
 		known := s.known(d, listed)
-		return listed.running() && (known == nil && !fresh || known != nil && known.State == OperationFinished)
+		forgotten := known == nil && !fresh && listed.ResourceVersion <= d.ConfirmedVersion
+		return listed.running() && (forgotten || known != nil && known.State == OperationFinished)
 	})
 }
 
@@ -185,7 +186,11 @@ func (d *draft) hearUnversioned(r *report) {
 	d.endListedOnDisk(r.operations)
 	if d.countPending() > 0 {
 		d.believeProviders(r.total)
-		if !overlay(r.total, d.replayed()).Equal(r.total.Once()) {
+		// A total shows nothing of what has become of a provider that is away.
+		unseen := slices.ContainsFunc(d.Backlog, func(op *operation) bool {
+			return op.pending() && !op.onDisk() && op.provider() != "" && !r.total.Any(func(k *resources.Kind) bool { return k.Provider == op.provider() })
+		})
+		if unseen || !overlay(r.total, d.replayed()).Equal(r.total.Once()) {
 			d.Confirmed = overlay(r.total, d.Confirmed)
 			return
 		}
@@ -263,7 +268,7 @@ func (s *State) adopt(d *draft, list []ReportedOperation) (brought []pair) {
 		// An agent may have answered DROPPED for a provider that was away.
 		known := s.known(d, listed)
 		revived := listed.running() && known != nil && known.State == OperationDropped && known == s.view.operation(listed.key())
-		if !revived && (known != nil || s.inUse(d, listed.key()) || !listed.running() && !listed.State.Terminal()) {
+		if !revived && (known != nil || !listed.running() && (!listed.State.Terminal() || s.inUse(d, listed.key()))) {
 			continue
 		}
 		op := &operation{

@@ -222,12 +222,13 @@ func (d *draft) lacks(bag resources.Bag) bool {
 }
 
 // undo issues the operations that destroy or unreserve a bag. One operation
-// cannot span providers, and part of a GPU must not hold up anything else.
+// cannot span providers, and neither part of a GPU nor a volume that cannot be
+// destroyed may hold up anything else.
 func (s *State) undo(d *draft, c *claim, typ resources.OperationType, bag resources.Bag) {
 	groups := map[pair][]resources.Resource{}
 	for r := range bag.All() {
 		key := pair{major: r.Provider}
-		if r.Name == "gpus" && r.Scalar%resources.Unit != 0 || r.Revocable {
+		if r.Name == "gpus" && r.Scalar%resources.Unit != 0 || r.Revocable || r.Name == "disk" && c.Request.DestroyVolumes && len(c.Volumes) > 0 {
 			key.minor = r.Name
 		}
 		groups[key] = append(groups[key], r)

@@ -107,15 +107,21 @@ func (c *Courier) pass(ctx context.Context, agent string, message FromAgent, reg
 	for i, command := range commands {
 		calls[i] = c.session.Queue(ctx, command)
 	}
+	// A status that is refused stays with the agent. The report after it counts all the same.
 	var last Result
-	for _, call := range calls {
-		var err error
-		if last, err = call.Wait(ctx); err != nil {
+	var committed []allocator.Delivery
+	for i, call := range calls {
+		result, err := call.Wait(ctx)
+		switch {
+		case err != nil && (i == len(calls)-1 || !errors.Is(err, ErrRefused)):
 			return 0, err
+		case err == nil && i < len(acknowledged):
+			committed = append(committed, acknowledged[i])
 		}
+		last = result
 	}
 	c.learn(agent, last, message.Report != nil)
-	if answer := answerTo(last.Result, acknowledged); answer.Acknowledged != nil || answer.Checkpoint != nil || answer.Operations != nil {
+	if answer := answerTo(last.Result, committed); answer.Acknowledged != nil || answer.Checkpoint != nil || answer.Operations != nil {
 		c.send(agent, answer)
 	}
 	return last.Index, nil

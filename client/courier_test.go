@@ -192,6 +192,17 @@ func TestTheCourierStopsAskingOnceNothingIsPending(t *testing.T) {
 	assert.Empty(t, h.report().Report.Operations, "its status was acknowledged")
 }
 
+func TestAnAgentRegistersThoughOneOfItsStatusesIsRefused(t *testing.T) {
+	t.Parallel()
+	c := clustertest.Start(t)
+	courier := c.Master(1).NewCourier(time.Hour, func(string, client.ToAgent) {})
+	state := client.AgentState{Total: oneCPU}
+	message := state.Report()
+	message.Statuses = []allocator.ReportedOperation{{ID: "not/an/ID", State: allocator.OperationFailed}}
+	require.NoError(t, courier.AddAgent(c.Ctx, allocator.AddAgent{Agent: "a"}, message))
+	assert.NoError(t, courier.Receive(c.Ctx, "a", state.Report()))
+}
+
 func TestTheCourierRefusesAnAgentThatHasNotRegistered(t *testing.T) {
 	t.Parallel()
 	c := clustertest.Start(t)
