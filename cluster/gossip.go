@@ -96,6 +96,7 @@ var errRemoved = errors.New(`this node has been removed from its cluster; to bri
 func (n *Node) greetPeers(self identity, r *raft.Raft) {
 	// A leader that is cut off can speak of old members, but not for long.
 	const convincing = 3
+	strangers := map[string]bool{}
 	for disowned, pause := 0, time.Duration(0); sleep(n.ctx, pause); {
 		members := servers(r)
 		addresses := slices.Concat(n.config.Peers, n.network.Callers())
@@ -104,6 +105,15 @@ func (n *Node) greetPeers(self identity, r *raft.Raft) {
 		}
 		found := n.survey(n.ctx, addresses)
 		n.noteAddresses(self, members, found, addresses)
+		for _, m := range members {
+			address := string(m.Address)
+			strange := found[address].Cluster != "" && found[address].Cluster != self.Cluster
+			if strange && !strangers[address] {
+				n.log.Warn("the node at a member's address is in another cluster, and is turned away; whichever is wrong needs an empty data directory",
+					"member", nameOf(string(m.ID)), "address", address)
+			}
+			strangers[address] = strange
+		}
 
 		disowned++
 		if pause = greetEvery; !found.disowns(self, r.CurrentTerm()) {

@@ -155,6 +155,7 @@ func TestRecoverRebuildsAClusterFromOneNode(t *testing.T) {
 	assert.NotEqual(t, before.Incarnation, c[0].FSM().View().Incarnation)
 	assert.NotEqual(t, c[1].hello().Cluster, c[0].hello().Cluster, "the old nodes are turned away")
 	for _, m := range c[1:] {
+		m.awaitLogged("is in another cluster")
 		m.shutDown()
 		require.NoError(t, os.RemoveAll(m.config.DataDir))
 	}
