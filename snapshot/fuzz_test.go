@@ -47,7 +47,7 @@ func FuzzFrames(f *testing.F) {
 
 		_, body, err := read(file)
 		if len(content) < headerBytes {
-			require.Error(t, err)
+			require.ErrorIs(t, err, ErrDamaged)
 			return
 		}
 		require.NoError(t, err)

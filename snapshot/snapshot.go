@@ -94,6 +94,8 @@ func Read(r io.Reader, use func(Header, *bufio.Reader) error) error {
 	err := binary.Read(body, binary.BigEndian, &header)
 	if err == nil {
 		err = use(header, body)
+	} else {
+		err = fmt.Errorf("%w: it has no header", ErrDamaged)
 	}
 	if err == nil {
 		if _, end := body.ReadByte(); end == nil {
