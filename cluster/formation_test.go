@@ -82,7 +82,7 @@ func TestMajorityRestartsWithTheSameConfig(t *testing.T) {
 	leader := c[:2].start().write(addAgent("b"))
 	assert.Equal(t, []string{"a", "b"}, leader.agents())
 	assert.Equal(t, hello.Cluster, c[0].hello().Cluster)
-			assert.Equal(t, hello.Founders, c[0].hello().Founders)
+	assert.Equal(t, hello.Founders, c[0].hello().Founders)
 	c[2:].start()
 	c.converge()
 }
