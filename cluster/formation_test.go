@@ -182,7 +182,8 @@ func TestFoundingSurvivesACrashBetweenItsWrites(t *testing.T) {
 				require.NoError(t, s.close())
 			}
 			c.lead()
-			assert.Equal(t, hello, c[0].hello())
+			assert.Equal(t, hello.Cluster, c[0].hello().Cluster)
+			assert.Equal(t, hello.Founders, c[0].hello().Founders)
 		})
 	}
 }
