@@ -37,8 +37,9 @@ dist:
 test:
 	go test ./...
 
+# The allocator and the model of operations start no goroutine, and would only be slow.
 test-race:
-	go test -race ./...
+	go test -race -skip 'RunConverges|RunsConverge|PlantedBugs' $(shell go list ./... | grep -v /allocator)
 
 test-traces:
 	$(if $(TRACES),,$(error give TRACES=DIR))
