@@ -62,7 +62,7 @@ func (s snapshotStore) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, error
 }
 
 func (s snapshotStore) Create(version raft.SnapshotVersion, index, term uint64, members raft.Configuration, membersIndex uint64, via raft.Transport) (raft.SnapshotSink, error) {
-	sink := &snapshotSink{store: s.store}
+	sink := &snapshotSink{store: s.store, index: index}
 	return sink, s.store.write(func() (err error) {
 		sink.SnapshotSink, err = s.SnapshotStore.Create(version, index, term, members, membersIndex, via)
 		return err
@@ -71,8 +71,9 @@ func (s snapshotStore) Create(version raft.SnapshotVersion, index, term uint64, 
 
 type snapshotSink struct {
 	raft.SnapshotSink
-	store *store
-	bytes uint64
+	store        *store
+	index, bytes uint64
+	cancelled    bool
 }
 
 func (s *snapshotSink) Write(data []byte) (n int, err error) {
@@ -86,7 +87,15 @@ func (s *snapshotSink) Write(data []byte) (n int, err error) {
 	})
 }
 
+func (s *snapshotSink) Cancel() error {
+	s.cancelled = true
+	return s.SnapshotSink.Cancel()
+}
+
 func (s *snapshotSink) Close() error {
+	if s.cancelled {
+		return nil
+	}
 	s.store.snapshotBytes.Store(s.bytes)
-	return s.store.write(s.SnapshotSink.Close)
+	return errors.Join(s.store.write(s.SnapshotSink.Close), s.store.SetUint64(snapshotKey, s.index))
 }

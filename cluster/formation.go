@@ -26,6 +26,8 @@ type identity struct {
 	Node string `msgpack:"node"`
 	// Cluster is empty until the node has formed or joined one.
 	Cluster string `msgpack:"cluster"`
+	// Replaces are the clusters that this one was recovered from.
+	Replaces []string `msgpack:"replaces"`
 	// Founders is empty unless it is one of them.
 	Founders []api.Member `msgpack:"founders"`
 }
@@ -43,7 +45,7 @@ func (id identity) members() (members raft.Configuration) {
 }
 
 func (id identity) hello(peers []string) api.Hello {
-	return api.Hello{Node: id.Node, Cluster: id.Cluster, Format: fsm.Format, Peers: peers, Founders: id.Founders}
+	return api.Hello{Node: id.Node, Cluster: id.Cluster, Replaces: id.Replaces, Format: fsm.Format, Peers: peers, Founders: id.Founders}
 }
 
 // clusterOf derives a cluster's ID from its founders, so that all of them arrive at the same one.
@@ -150,7 +152,7 @@ func (id *identity) agree(peers []string, found survey) (waiting string, err err
 	}
 	for _, peer := range peers {
 		if hello := found[peer]; lists(hello.Members, id.Node) {
-			id.Cluster = hello.Cluster
+			id.Cluster, id.Replaces = hello.Cluster, hello.Replaces
 			return "", nil
 		}
 	}

@@ -47,11 +47,13 @@ func TestNewcomerGetsAVoteOnlyOnceItHasCaughtUp(t *testing.T) {
 	eventually(t, "it is sent the log", early.appends.holds)
 	c[0].write(addAgent("b"))
 	assert.Equal(t, []string{"n0 leader true", "n1 voter true", "n2 voter true", "n3 joining true", "n4 expected false"}, c[0].states())
+	assert.False(t, early.Status().Votes)
 
 	open()
 	late.start()
 	c = append(c, early, late)
 	c.awaitVoters()
+	assert.True(t, early.Status().Votes)
 	c.converge()
 }
 
@@ -145,17 +147,18 @@ func TestRecoverRebuildsAClusterFromOneNode(t *testing.T) {
 	declined := errors.New("no")
 	require.ErrorIs(t, Recover(dir, func(s Survivor) error {
 		assert.ElementsMatch(t, []string{"n1", "n2"}, s.Others)
+		assert.EqualValues(t, 1, s.Term)
 		assert.GreaterOrEqual(t, s.Index, before.Index)
 		return declined
 	}), declined)
 	require.NoError(t, Recover(dir, func(Survivor) error { return nil }))
 
-	c.selfElecting().start()
+	c.selfElecting()[:1].start()
 	assert.Equal(t, []string{"after", "early", "late"}, c[:1].write(addAgent("after")).agents())
 	assert.NotEqual(t, before.Incarnation, c[0].FSM().View().Incarnation)
-	assert.NotEqual(t, c[1].hello().Cluster, c[0].hello().Cluster, "the old nodes are turned away")
 	for _, m := range c[1:] {
-		m.awaitLogged("is in another cluster")
+		m.start()
+		assert.ErrorContains(t, m.failure(), "has been replaced", "the old cluster must not come back to life")
 		m.shutDown()
 		require.NoError(t, os.RemoveAll(m.config.DataDir))
 	}

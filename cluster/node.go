@@ -122,6 +122,9 @@ func (n *Node) run() error {
 	if err != nil {
 		return err
 	}
+	if err := n.checkSuperseded(self); err != nil {
+		return err
+	}
 	n.transport = newTransport(n.ctx, n.network, n.log, n.replicatesTo)
 	n.transport.self, n.transport.addressOf = self.Node, n.addressOf
 	r, err := n.startRaft(self)
@@ -141,7 +144,7 @@ func (n *Node) run() error {
 
 func (n *Node) startRaft(self identity) (_ *raft.Raft, err error) {
 	logs, err := raft.NewLogCache(512, n.store)
-	if err != nil {
+	if err = errors.Join(err, n.store.checkReach()); err != nil {
 		return nil, err
 	}
 	// Raft passes over a snapshot that it cannot list, and panics if the log does
@@ -251,6 +254,7 @@ func (n *Node) Status() api.Status {
 	_, leader := r.LeaderWithID()
 	status.Leader, status.Term = nameOf(string(leader)), r.CurrentTerm()
 	for _, server := range servers(r) {
+		status.Votes = status.Votes || string(server.ID) == n.store.identity.Node && server.Suffrage == raft.Voter
 		status.Members = append(status.Members, api.Member{ID: nameOf(string(server.ID)), Address: string(server.Address)})
 	}
 	return status

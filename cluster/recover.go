@@ -1,10 +1,12 @@
 package cluster
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -18,9 +20,11 @@ type Survivor struct {
 	Name string
 	// Others are the names of the other members.
 	Others []string
-	// Index is that of its last entry, and Written when a leader made that, if known.
-	Index   uint64
-	Written time.Time
+	// Term and Index are those of its last entry, and Written is when a leader made
+	// that, if known. Of two logs, that of the higher term has more that was
+	// acknowledged, however short it is.
+	Term, Index uint64
+	Written     time.Time
 }
 
 // Recover makes a stopped node the only voter of a new cluster, for when the
@@ -83,12 +87,13 @@ func (s *store) recover(confirm func(Survivor) error, fail func(error)) error {
 	if err != nil {
 		return err
 	}
-	survivor.Index, survivor.Written = last.Index, last.AppendedAt
+	survivor.Term, survivor.Index, survivor.Written = last.Term, last.Index, last.AppendedAt
 	if err := confirm(survivor); err != nil {
 		return err
 	}
 
 	// The identity goes first: should the rest fail, the old cluster cannot take this log for its own.
+	s.identity.Replaces = append(s.identity.Replaces, s.identity.Cluster)
 	s.identity.Cluster, s.identity.Founders = newName(16), nil
 	data, err := fsm.Entry{Reincarnation: newIncarnation()}.Encode()
 	if err = errors.Join(err, s.saveIdentity(s.identity)); err != nil {
@@ -98,6 +103,21 @@ func (s *store) recover(confirm func(Survivor) error, fail func(error)) error {
 		return err
 	}
 	return raft.RecoverCluster(config, fsm.New(fail), s, s, s.snapshots, nowhere, members)
+}
+
+// checkSuperseded keeps nodes that come back with their old data from reviving a
+// cluster that has been recovered, and acknowledging writes beside its successor.
+// It is only for the start: a mistaken recovery must not stop a cluster that serves.
+func (n *Node) checkSuperseded(self identity) error {
+	ctx, cancel := context.WithTimeout(n.ctx, 500*time.Millisecond)
+	defer cancel()
+	for address, hello := range n.survey(ctx, n.config.Peers) {
+		if slices.Contains(hello.Replaces, self.Cluster) {
+			return fmt.Errorf(`this node's cluster has been replaced through "allot recover", by that of the node at %s.
+To join that one, move the data directory aside and start again. If the recovery was a mistake, stop that node instead`, address)
+		}
+	}
+	return nil
 }
 
 // lastEntry returns the end of the log, or of the newest snapshot if that is later.

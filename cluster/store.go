@@ -53,17 +53,25 @@ type disk interface {
 const remedy = `If the disk is full or failing, mend that and start the node again. If the data is damaged and the other
 nodes serve, move the data directory aside and start the node with the same flags: it rejoins by itself.`
 
+// lockTimeout is how long to wait for another process to let go of raft.db.
+const lockTimeout = time.Second
+
 var identityKey = []byte("AllotIdentity")
 
 func openStore(config Config, log hclog.Logger, fail func(error)) (*store, error) {
 	if err := os.MkdirAll(config.DataDir, 0o700); err != nil {
 		return nil, fmt.Errorf("data-dir: %w", err)
 	}
-	bolt, err := raftboltdb.New(raftboltdb.Options{
-		Path:                    filepath.Join(config.DataDir, "raft.db"),
-		BoltOptions:             &bbolt.Options{Timeout: time.Second, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType},
-		MsgpackUseNewTimeFormat: true,
-	})
+	path := filepath.Join(config.DataDir, "raft.db")
+	var bolt *raftboltdb.BoltStore
+	err := checkPages(path)
+	if err == nil {
+		bolt, err = raftboltdb.New(raftboltdb.Options{
+			Path:                    path,
+			BoltOptions:             &bbolt.Options{Timeout: lockTimeout, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType},
+			MsgpackUseNewTimeFormat: true,
+		})
+	}
 	if errors.Is(err, bolterrors.ErrTimeout) {
 		return nil, fmt.Errorf("data-dir: %s is in use by another process", config.DataDir)
 	} else if err != nil {

@@ -1108,7 +1108,7 @@ components:
         outstanding: {type: array, items: {type: string}}
     Status:
       type: object
-      required: [id, role, leader, cluster, term, applied_index, members, alarms]
+      required: [id, role, leader, cluster, term, applied_index, members, votes, alarms]
       properties:
         id: {type: string}
         role: {type: string, enum: [leader, follower, candidate]}
@@ -1118,6 +1118,7 @@ components:
         term: {type: integer, minimum: 0}
         applied_index: {type: integer, minimum: 0}
         members: {type: array, items: {$ref: "#/components/schemas/Member"}}
+        votes: {type: boolean}
         alarms: {type: array, items: {$ref: "#/components/schemas/Alarm"}}
     Member: {type: object, required: [id, address], properties: {id: {type: string}, address: {type: string}}}
     Alarm: {type: object, required: [alarm, message], properties: {alarm: {type: string}, message: {type: string}}}

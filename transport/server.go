@@ -138,6 +138,10 @@ type health struct {
 }
 
 func (x *exchange) ready() error {
+	// An operator who waits for this before stopping the next node counts on its vote.
+	if !x.node.Status().Votes {
+		return allocator.CodeUnavailable.Errorf("this node has no vote yet")
+	}
 	ctx, cancel := context.WithTimeout(x.r.Context(), time.Second)
 	defer cancel()
 	// A probe has no token, so a follower asks the leader at this same open route.

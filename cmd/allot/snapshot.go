@@ -11,13 +11,11 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/client"
-	"github.com/allot/allot/cluster"
 	"github.com/allot/allot/fsm"
 )
 
@@ -79,6 +77,7 @@ replaces an earlier backup, only once it has been read back whole.`,
 		Args:    arguments(cobra.ExactArgs(1)),
 	}
 	stale := cmd.Flags().Bool("stale", false, "take any node's state, which may be behind; works without a quorum")
+	force := cmd.Flags().Bool("force", false, "replace even a larger backup of another cluster or incarnation")
 	return remoteCommand(cmd, func(r remote, args []string) error {
 		var options []client.ReadOption
 		if *stale {
@@ -94,7 +93,7 @@ replaces an earlier backup, only once it has been read back whole.`,
 		}); err != nil {
 			return err
 		}
-		saved, err := save(args[0], func(w io.Writer) error { return r.Backup(cmd.Context(), w, options...) })
+		saved, err := save(args[0], *force, func(w io.Writer) error { return r.Backup(cmd.Context(), w, options...) })
 		if err == nil {
 			say(cmd, "Saved %v to %s.", saved, args[0])
 		}
@@ -122,7 +121,23 @@ func isRegular(file *os.File) bool {
 	return err == nil && info.Mode().IsRegular()
 }
 
-func save(path string, write func(io.Writer) error) (saved backup, err error) {
+// checkSuccessor keeps a scheduled backup of a new, empty cluster from replacing the one that is yet to be restored.
+func checkSuccessor(path string, next backup) error {
+	file, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer file.Close()
+	if old, err := inspect(file); err == nil && old.Incarnation != next.Incarnation &&
+		(next.Agents < old.Agents || next.Frameworks < old.Frameworks || next.Roles < old.Roles) {
+		return fmt.Errorf("%s has %v of another cluster or incarnation, and this one has only %v; choose another file, or give --force", path, old, next)
+	}
+	return nil
+}
+
+func save(path string, force bool, write func(io.Writer) error) (saved backup, err error) {
 	dir, err := os.Open(filepath.Dir(path))
 	if err != nil {
 		return saved, err
@@ -137,6 +152,9 @@ func save(path string, write func(io.Writer) error) (saved backup, err error) {
 	err = errors.Join(write(io.MultiWriter(partial, bar)), partial.Sync())
 	if bar.clear(); err == nil {
 		saved, err = inspect(partial)
+	}
+	if err == nil && !force {
+		err = checkSuccessor(path, saved)
 	}
 	if err == nil {
 		err = os.Rename(partial.Name(), path)
@@ -239,40 +257,4 @@ func confirm(cmd *cobra.Command, yes bool) error {
 		return errors.New("nothing was changed; --yes goes on without asking")
 	}
 	return nil
-}
-
-func recoverCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "recover --data-dir DIR",
-		Short: "Rebuild a cluster from one stopped node, when a majority is lost for good",
-		Long: `Make a stopped node the only voter of a new cluster. This is for when the others'
-disks are lost: while they only are down, start them instead, and lose nothing.
-
-It says what may be lost, and asks. Afterwards start this node with its usual
-flags, and the others with theirs and empty data directories.`,
-		Example: "  allot recover --data-dir /var/lib/allot",
-		Args:    arguments(cobra.NoArgs),
-	}
-	dataDir := cmd.Flags().String("data-dir", "", "the surviving node's `directory` (required)")
-	yes := cmd.Flags().Bool("yes", false, "do not ask")
-	cobra.CheckErr(errors.Join(cmd.MarkFlagRequired("data-dir"), cmd.MarkFlagDirname("data-dir")))
-	cmd.RunE = func(*cobra.Command, []string) error {
-		err := cluster.Recover(*dataDir, func(s cluster.Survivor) error {
-			written := ""
-			if !s.Written.IsZero() {
-				written = ", written at " + s.Written.UTC().Format(time.DateTime) + " UTC"
-			}
-			say(cmd, "Node %s has the log up to index %d%s.", s.Name, s.Index, written)
-			say(cmd, "  - Any later write that the others acknowledged is lost.")
-			say(cmd, "  - Its last entries take effect, even if they were never acknowledged.")
-			say(cmd, "  - Every session ends, and the master must open a new one.")
-			say(cmd, "  - The others (%s) can come back only with empty data directories. Keep them stopped until then.", strings.Join(s.Others, ", "))
-			return confirm(cmd, *yes)
-		})
-		if err == nil {
-			say(cmd, "Recovered. Start this node with its usual flags.")
-		}
-		return err
-	}
-	return cmd
 }

@@ -39,6 +39,8 @@ func TestABackupIsRestoredHereOrElsewhere(t *testing.T) {
 	_, err = client.Collect(master.Events(c.Ctx))
 	assert.ErrorIs(t, err, allocator.CodeSessionExpired, "a master that only listens is told")
 
+	_, err = allot(t, "", "snapshot", "save", file, "--timeout=1m", "--endpoints", elsewhere.Endpoints()[0])
+	require.ErrorContains(t, err, "another cluster", "an empty cluster must not replace the backup")
 	operator(t, elsewhere)("snapshot", "restore", "--yes", file)
 	for _, cluster := range []*clustertest.Cluster{c, elsewhere} {
 		cluster.FailOver()

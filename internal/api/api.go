@@ -14,7 +14,7 @@ const (
 // ForwardedHeader is set on a reply that a node fetched from the leader.
 const ForwardedHeader = "Allot-Forwarded"
 
-// ClusterHeader, on a request, names the only cluster that may answer it.
+// ClusterHeader names the only cluster that may answer a request.
 const ClusterHeader = "Allot-Cluster"
 
 // A Batch is commands that are applied in order, within one log entry.
@@ -112,6 +112,7 @@ type Status struct {
 	Term         uint64   `json:"term"`
 	AppliedIndex uint64   `json:"applied_index"`
 	Members      []Member `json:"members"`
+	Votes        bool     `json:"votes"` // it is a voter
 	Alarms       []Alarm  `json:"alarms"`
 }
 

@@ -6,6 +6,8 @@ type Hello struct {
 	Node string `json:"node"`
 	// Cluster is empty while the node is new.
 	Cluster string `json:"cluster"`
+	// Replaces are the clusters that this one was recovered from.
+	Replaces []string `json:"replaces"`
 	// Format is the newest that it can read.
 	Format uint32 `json:"format"`
 	// Peers is its --peers, sorted.

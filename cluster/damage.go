@@ -1,0 +1,56 @@
+package cluster
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime/debug"
+
+	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+	"go.etcd.io/bbolt"
+)
+
+// checkPages walks a bolt file read-only. Opening it to write walks it too, but
+// in a goroutine whose panic on a damaged page nothing can catch.
+func checkPages(path string) (err error) {
+	if info, statErr := os.Stat(path); statErr != nil || info.Size() == 0 {
+		return nil //nolint:nilerr // The open that follows makes the file, or says why it cannot.
+	}
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("it is damaged: %v", cause)
+		}
+	}()
+	db, err := bbolt.Open(path, 0o600, &bbolt.Options{ReadOnly: true, Timeout: lockTimeout})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, db.Close()) }()
+	return db.View(func(tx *bbolt.Tx) error {
+		return tx.ForEach(func(_ []byte, bucket *bbolt.Bucket) error {
+			return bucket.ForEach(func(_, _ []byte) error { return nil })
+		})
+	})
+}
+
+// snapshotKey holds the index of the newest snapshot that was written whole.
+var snapshotKey = []byte("AllotSnapshot")
+
+// checkReach finds a snapshot that has gone missing from behind an empty log.
+// Raft would take the node for one that has never had an entry, and let it vote so.
+func (s *store) checkReach() error {
+	reached, err := s.GetUint64(snapshotKey)
+	if errors.Is(err, raftboltdb.ErrKeyNotFound) {
+		return nil
+	}
+	last, lastErr := s.LastIndex()
+	snapshots, listErr := s.snapshots.List()
+	if len(snapshots) > 0 {
+		last = max(last, snapshots[0].Index)
+	}
+	if err = errors.Join(err, lastErr, listErr); err == nil && last < reached {
+		err = fmt.Errorf("the newest snapshot, of index %d, is damaged or missing", reached)
+	}
+	return err
+}
