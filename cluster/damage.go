@@ -14,7 +14,7 @@ import (
 // in a goroutine whose panic on a damaged page nothing can catch.
 func checkPages(path string) (err error) {
 	if info, statErr := os.Stat(path); statErr != nil || info.Size() == 0 {
-		return nil //nolint:nilerr // The open that follows makes the file, or says why it cannot.
+		return nil // The open that follows makes the file, or says why it cannot.
 	}
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
