@@ -87,6 +87,7 @@ func (s *serverSettings) addFlags(flags *pflag.FlagSet) {
 }
 
 func newLogger(w io.Writer, level, format string) (hclog.Logger, error) {
+	format = strings.ToLower(format) // As hclog does with the level.
 	options := hclog.LoggerOptions{Name: "allot", Output: w, Level: hclog.LevelFromString(level), JSONFormat: format == "json"}
 	if options.Level == hclog.NoLevel {
 		return nil, fmt.Errorf("log-level: %q is not debug, info, warn, error or off", level)
