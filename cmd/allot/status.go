@@ -54,6 +54,8 @@ func (s *clusterStatus) read(ctx context.Context, r remote) error {
 		}
 	}
 	switch {
+	case !slices.ContainsFunc(s.Nodes, func(n nodeStatus) bool { return !errors.Is(n.Err, allocator.CodeUnauthenticated) }):
+		return errors.New("every node turns this client away; check the token and --tls-ca")
 	case !slices.ContainsFunc(s.Nodes, func(n nodeStatus) bool { return n.Err == nil }):
 		return errors.New("no node answers; check --endpoints or ALLOT_ENDPOINTS")
 	case s.clusters() > 1:
