@@ -13,7 +13,8 @@ import (
 // checkPages walks a bolt file read-only. Opening it to write walks it too, but
 // in a goroutine whose panic on a damaged page nothing can catch.
 func checkPages(path string) (err error) {
-	if info, statErr := os.Stat(path); statErr != nil || info.Size() == 0 {
+	info, _ := os.Stat(path)
+	if info == nil || info.Size() == 0 {
 		return nil // The open that follows makes the file, or says why it cannot.
 	}
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
@@ -28,6 +29,9 @@ func checkPages(path string) (err error) {
 	}
 	defer func() { err = errors.Join(err, db.Close()) }()
 	return db.View(func(tx *bbolt.Tx) error {
+		if tx.Size() > info.Size() {
+			return fmt.Errorf("it is cut short, to %d of %d bytes", info.Size(), tx.Size())
+		}
 		return tx.ForEach(func(_ []byte, bucket *bbolt.Bucket) error {
 			return bucket.ForEach(func(_, _ []byte) error { return nil })
 		})
