@@ -28,6 +28,10 @@ func checkPages(path string) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, db.Close()) }()
+	// The process that had the lock until now may have grown it.
+	if info, err = os.Stat(path); err != nil {
+		return err
+	}
 	return db.View(func(tx *bbolt.Tx) error {
 		if tx.Size() > info.Size() {
 			return fmt.Errorf("it is cut short, to %d of %d bytes", info.Size(), tx.Size())
