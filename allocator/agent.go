@@ -99,7 +99,7 @@ func (c AddAgent) apply(s *State) error {
 	}
 	d.State, d.Removal, d.Active = Registered, nil, c.Active == nil || *c.Active
 	d.Hostname, d.Attributes, d.Region, d.Zone = cmp.Or(c.Hostname, c.Agent), c.Attributes, c.Region, c.Zone
-	d.Window, d.Inverse = c.Unavailability, nil
+	d.Window, d.Inverse, d.readded = c.Unavailability, nil, true
 	d.drop(func(*holding) bool { return true })
 	// What the ledger already counts is not granted again.
 	brought := slices.DeleteFunc(d.allocate(c.Used), func(key pair) bool {

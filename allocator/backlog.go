@@ -190,17 +190,13 @@ func (s *State) holdForOperations(d *draft) {
 // it has turned out otherwise than was speculated. Settling lifts Overdrawn
 // again if the allocations fit.
 func (d *draft) refit() {
-	room := d.Total
-	var offers []*holding
+	room := d.counted()
 	for _, h := range d.Holdings {
-		if h.offered() {
-			offers = append(offers, h)
-		} else {
+		if !h.offered() {
 			room = room.Sub(h.Resources.Filter(isExclusive))
 		}
 	}
-	slices.SortFunc(offers, func(h, g *holding) int { return cmp.Compare(h.Offer, g.Offer) })
-	for _, offer := range offers {
+	for _, offer := range d.offersByAge() {
 		if room.Contains(offer.Resources.Once()) {
 			room = room.Sub(offer.Resources.Filter(isExclusive))
 		} else {
@@ -210,9 +206,10 @@ func (d *draft) refit() {
 	d.Overdrawn, d.shaken = true, false
 }
 
+// coversAllocations leaves out what is revocable, which no operation changes.
 func (a *agent) coversAllocations() bool {
 	allocations := slices.DeleteFunc(slices.Clone(a.Holdings), func(h *holding) bool { return !h.allocated() })
-	return a.Total.Contains(sum(allocations).Once())
+	return a.Total.Contains(sum(allocations).Filter(isFirm).Once())
 }
 
 // skipsUnreserve reports that a pending UNRESERVE no longer applies as a whole, which leaves some of its reservations in the total.

@@ -20,11 +20,12 @@ func (v *View) Plan(agents []string, random *rand.Rand) Plan {
 	c := newCycle(v)
 	var sites, closing []*site
 	consider := func(a *agent) {
-		offerable := v.policy.offerable(a) && c.worthOffering(a.available)
+		available := a.onOffer()
+		offerable := v.policy.offerable(a) && c.worthOffering(available)
 		if !offerable && a.Window == nil {
 			return
 		}
-		s := &site{agent: a, available: a.available}
+		s := &site{agent: a, available: available}
 		if offerable {
 			sites = append(sites, s)
 		}

@@ -14,6 +14,8 @@ type draft struct {
 
 	retotaled bool
 	rescinded []*holding
+	announced []Event // the evictions, which follow the rescinds
+	readded   bool    // a master has added it, and may not have heard of the evictions that stand
 
 	backlogOpen bool
 	numbered    uint64       // operations that it has given a number
@@ -30,18 +32,27 @@ func newDraft(was *agent) *draft {
 	return &draft{agent: &next, was: was}
 }
 
-// edit drafts a change to an agent that is registered or recovering.
-func (s *State) edit(id string) (*draft, error) {
-	switch a, known := s.view.agents.Get(id); {
+// present finds an agent that is registered or recovering.
+func (v *View) present(id string) (*agent, error) {
+	switch a, known := v.agents.Get(id); {
 	case !known:
-		return nil, CodeNotFound.Errorf("agent: %q is not known", id)
+		return nil, CodeNotFound.Errorf("agent: %.255q is not known", id)
 	case a.State == Gone:
 		return nil, CodeAgentGone.Errorf("agent: %q is gone", id)
 	case a.State == Unreachable:
 		return nil, CodeNotFound.Errorf("agent: %q was removed", id)
 	default:
-		return newDraft(a), nil
+		return a, nil
 	}
+}
+
+// edit drafts a change to an agent that is present.
+func (s *State) edit(id string) (*draft, error) {
+	a, err := s.view.present(id)
+	if err != nil {
+		return nil, err
+	}
+	return newDraft(a), nil
 }
 
 // editKnown drafts a change to an agent that an index names.

@@ -16,6 +16,7 @@ const (
 	EventInverseOffer     EventType = "inverse_offer"     // Framework, Agent, Unavailability
 	EventOperation        EventType = "operation"         // ID, Framework, Agent, Role, ResourceVersion, Operation
 	EventOperationStatus  EventType = "operation_status"  // ID, Framework, Agent, Role, ResourceVersion, State, Message
+	EventEviction         EventType = "eviction"          // Framework, Agent, Role, Executor, Resources
 	EventAlarm            EventType = "alarm"             // Alarm, Message
 	EventAgentRemoved     EventType = "agent_removed"     // Agent, Gone
 	EventFrameworkRemoved EventType = "framework_removed" // Framework
@@ -29,6 +30,7 @@ type Event struct {
 	Framework string        `json:"framework,omitzero"`
 	Agent     string        `json:"agent,omitzero"`
 	Role      string        `json:"role,omitzero"`
+	Executor  string        `json:"executor,omitzero"`
 	Resources resources.Bag `json:"resources,omitzero"`
 	// Sequence is the number of the master's last batch that was applied before
 	// the offer was made. An offer with a lower one crossed the later batches.
@@ -111,6 +113,11 @@ func (v *View) Since(index uint64) (events []Event, older []string) {
 		}
 	}
 	for a := range from(v.agents, "") {
+		for _, e := range a.Evictions {
+			if e.Index > index {
+				events = append(events, e.event())
+			}
+		}
 		for _, inverse := range a.Inverse {
 			if inverse.Outstanding && inverse.Index > index {
 				events = append(events, a.inverseEvent(inverse.Framework))

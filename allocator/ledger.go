@@ -42,6 +42,11 @@ type agent struct {
 	// allocated, or still has what a pending UNRESERVE gives up.
 	Overdrawn bool `msgpack:"overdrawn"`
 
+	// Estimate is the revocable resources on top of Total, and Sampled the part of it that [State.Lend] gave.
+	Estimate  resources.Bag `msgpack:"estimate"`
+	Sampled   resources.Bag `msgpack:"sampled"`
+	Evictions []Eviction    `msgpack:"evictions"` // in the order of their holdings; nil if there is none
+
 	available resources.Bag
 }
 
@@ -112,6 +117,13 @@ func (a *agent) find(framework, role string, match func(*holding) bool) []*holdi
 	return slices.DeleteFunc(slices.Clone(a.heldBy(framework)), func(h *holding) bool { return h.Role != role || !match(h) })
 }
 
+// offersByAge returns a list of the offers, oldest first.
+func (a *agent) offersByAge() []*holding {
+	offers := slices.DeleteFunc(slices.Clone(a.Holdings), func(h *holding) bool { return !h.offered() })
+	slices.SortFunc(offers, func(h, g *holding) int { return cmp.Compare(h.Offer, g.Offer) })
+	return offers
+}
+
 func (a *agent) hosts(framework string) bool {
 	_, asked := a.findInverse(framework)
 	return asked || len(a.heldBy(framework)) > 0
@@ -122,7 +134,7 @@ func (a *agent) counted() resources.Bag {
 	if a.Removal != nil {
 		return resources.Bag{}
 	}
-	return a.Total
+	return a.Total.Add(a.Estimate)
 }
 
 // unusable is what is available on the agent, and cannot serve a guarantee.
@@ -165,6 +177,7 @@ func (s *State) settle(d *draft) {
 	if len(d.Claims) > 0 {
 		s.pursueClaims(d)
 	}
+	s.lend(d)
 	d.Overdrawn = d.Overdrawn && (!d.coversAllocations() || d.skipsUnreserve())
 	s.store(d)
 	s.view.lastOperation += d.numbered
@@ -197,6 +210,8 @@ func (s *State) store(d *draft) {
 	for _, h := range d.rescinded {
 		s.emit(Event{Type: EventRescind, ID: v.offerID(h.Offer), Framework: h.Framework, Agent: h.Agent, Role: h.Role})
 	}
+	s.effects.Events = append(s.effects.Events, d.announced...)
+	v.evictions += len(d.Evictions) - len(d.was.Evictions)
 }
 
 func (s *State) reindex(d *draft, lost, gained []*holding) {

@@ -101,7 +101,7 @@ func (v *View) stillHolds(g grant, a *agent, planned uint64) bool {
 	q := tallyOf(g.Resources)
 	return m != nil && m.terms != nil && m.terms.changed <= planned &&
 		v.policy.offerable(a) && a.Changed <= planned &&
-		!g.Resources.Empty() && a.available.Contains(g.Resources.Once()) &&
+		!g.Resources.Empty() && a.onOffer().Contains(g.Resources.Once()) &&
 		!slices.ContainsFunc(v.filters.of(key, a.ID), refusedSince) &&
 		v.withinLimits(g.Role, q.plain) &&
 		v.held.all().Add(q.all()).Check() == nil

@@ -29,6 +29,7 @@ type policy struct {
 	ReregisterTimeout time.Duration                   `msgpack:"reregister_timeout"`
 	RemovalLimit      float64                         `msgpack:"removal_limit"`
 	RemovalsPerSecond float64                         `msgpack:"removals_per_second"`
+	Oversubscription  Oversubscription                `msgpack:"oversubscription"`
 	Allowlist         []string                        `msgpack:"allowlist"` // sorted; nil allows all
 	Paused            bool                            `msgpack:"paused"`
 	// Changed is the serial of the latest change to a setting or a guarantee, after
@@ -46,6 +47,7 @@ func defaultPolicy() policy {
 		NestedQuota:       true,
 		ReregisterTimeout: 10 * time.Minute,
 		RemovalLimit:      1,
+		Oversubscription:  Oversubscription{Estimator: EstimatorOff},
 	}
 }
 
@@ -84,6 +86,9 @@ type Configure struct {
 	RecoveryRemovalLimit *float64 `json:"recovery_removal_limit,omitzero"`
 	// RemovalsPerSecond paces those removals. Zero, the default, does not.
 	RemovalsPerSecond *float64 `json:"removals_per_second,omitzero"`
+
+	// Oversubscription is off by default.
+	Oversubscription *Oversubscription `json:"oversubscription,omitzero"`
 }
 
 // Op returns "configure".
@@ -104,6 +109,7 @@ func (c Configure) check() error {
 		checkPositive("agent_reregister_timeout_seconds", c.AgentReregisterTimeoutSeconds),
 		checkBetween("recovery_removal_limit", c.RecoveryRemovalLimit, 0, 1),
 		checkBetween("removals_per_second", c.RemovalsPerSecond, 0, 1e9),
+		c.Oversubscription.check(),
 	)
 }
 
@@ -147,6 +153,9 @@ func (c Configure) apply(s *State) error {
 	if !reflect.DeepEqual(*p, before) {
 		p.Changed = s.nextSerial()
 	}
+	if c.Oversubscription != nil {
+		s.oversubscribe(*c.Oversubscription)
+	}
 	// Raising the limit is a decision too.
 	if r := &s.view.recovery; r.State == RecoveryAlarm && c.RecoveryRemovalLimit != nil && !s.view.tooManyMissing() {
 		r.State, r.Since = RecoveryRemoving, s.view.now
@@ -180,6 +189,7 @@ func (v *View) Settings() Configure {
 		AgentReregisterTimeoutSeconds: new(p.ReregisterTimeout.Seconds()),
 		RecoveryRemovalLimit:          &p.RemovalLimit,
 		RemovalsPerSecond:             &p.RemovalsPerSecond,
+		Oversubscription:              &p.Oversubscription,
 	}
 }
 

@@ -108,6 +108,9 @@ type Agent struct {
 	Allocated        []Holding     `json:"allocated"`
 	// Converting is what pending disk operations consume.
 	Converting []Holding `json:"converting,omitzero"`
+	// Estimate is the revocable part of Total that Allot has added to what the agent reported.
+	Estimate  resources.Bag `json:"estimate,omitzero"`
+	Evictions []Eviction    `json:"evictions,omitzero"`
 }
 
 // Agents yields positions and agents, removed ones too, by ID. It heeds Agent
@@ -121,7 +124,8 @@ func (v *View) Agents(q Query) iter.Seq2[string, Agent] {
 			}
 			described := Agent{
 				Agent: a.ID, State: a.State, Active: a.Active, Hostname: a.Hostname, Region: a.Region, Zone: a.Zone,
-				Attributes: a.Attributes, Unavailability: a.Window, Total: a.Total, Available: a.available,
+				Attributes: a.Attributes, Unavailability: a.Window, Total: a.Total.Add(a.Estimate), Available: a.available,
+				Estimate: a.Estimate, Evictions: slices.Clone(a.Evictions),
 				Overdrawn: a.Overdrawn, ResourceVersion: a.Version, ConfirmedVersion: a.ConfirmedVersion,
 			}
 			described.Offered, described.Allocated, described.Converting = v.describeHoldings(a.Holdings)

@@ -27,6 +27,10 @@ func (s *State) Reincarnate(incarnation string, index uint64, now time.Duration)
 		for i := range d.Inverse {
 			d.Inverse[i].Index = 0
 		}
+		d.Evictions = slices.Clone(d.Evictions)
+		for i := range d.Evictions {
+			d.Evictions[i].Index = 0
+		}
 		s.store(d)
 	}
 	for op := range values(before.operations) {

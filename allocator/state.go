@@ -56,6 +56,8 @@ type View struct {
 	reserves      *btree.BTreeG[pair]          // role and agent, where one that is not gone has a reservation
 	total         resources.Quantities         // of the agents that are not removed
 	reserved      resources.Quantities         // the reserved part of total
+	estimated     resources.Quantities         // the part of total that is estimates; only for monitoring
+	evictions     int                          // only for monitoring
 	held          tally                        // all holdings
 	unusable      resources.Quantities         // what is available and yet no headroom for guarantees
 }

@@ -15,13 +15,16 @@ func (v *View) Stats(caps stats.Caps) stats.Allocator {
 		Registered: v.presentAgents() - v.missingAgents.Len(), Recovering: v.missingAgents.Len(),
 		Unreachable: v.removed.Len() - v.gone, Gone: v.gone,
 		RegisteredFrameworks: v.frameworks.Len() - v.missingFrameworks.Len(), RecoveringFrameworks: v.missingFrameworks.Len(),
-		Offers: v.offers.Len(), Filters: v.filters.byExpiry.Len(),
+		Offers: v.offers.Len(), Filters: v.filters.byExpiry.Len(), Evictions: v.evictions,
 		PendingOperations: v.operations.Len() - v.ended.Len(), EndedOperations: v.ended.Len(), BusyAgents: v.busy.Len(),
 	}
 	total, held, reserved := numbers(v.total.All()), numbers(v.held.all().All()), numbers(v.reserved.All())
+	estimated, lent := numbers(v.estimated.All()), numbers(v.held.revocable.All())
 	names, omitted := chooseNames(caps.Resources, total, held)
 	for _, name := range names {
-		s.Resources = append(s.Resources, stats.Resource{Name: name, Total: total[name], Held: held[name], Reserved: reserved[name]})
+		s.Resources = append(s.Resources, stats.Resource{
+			Name: name, Total: total[name], Held: held[name], Reserved: reserved[name], Estimated: estimated[name], Lent: lent[name],
+		})
 	}
 
 	// Roles with a quota come first, since someone has promised them something.

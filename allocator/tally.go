@@ -113,6 +113,7 @@ func (s *State) chargeRole(by sign, name string, t tally) {
 func (s *State) retotal(before, after *agent) {
 	v := &s.view
 	v.total = v.total.Sub(before.counted().Quantities()).Add(after.counted().Quantities())
+	v.estimated = v.estimated.Sub(before.Estimate.Quantities()).Add(after.Estimate.Quantities())
 	charge := func(by sign, a, other *agent, reservations, others map[string]resources.Bag, agents int) {
 		for name, bag := range reservations {
 			if bag.Equal(others[name]) && (a.Removal == nil) == (other.Removal == nil) {

@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"iter"
 	"net/url"
@@ -65,7 +66,7 @@ func getOne[T any](ctx context.Context, c *Client, path, id string, options []Re
 	if err := resources.CheckID(id); err != nil {
 		return value, classify(allocator.CodeInvalid.Errorf("%v", err))
 	}
-	return get[T](ctx, c, path+url.PathEscape(id), options...)
+	return get[T](ctx, c, fmt.Sprintf(path, url.PathEscape(id)), options...)
 }
 
 // list yields the items of every page, or ends with an error.
@@ -100,12 +101,12 @@ func Collect[T any](list iter.Seq2[T, error]) (items []T, err error) {
 
 // Agent reads one agent. If it is not known, the error wraps [allocator.CodeNotFound].
 func (c *Client) Agent(ctx context.Context, id string, options ...ReadOption) (allocator.Agent, error) {
-	return getOne[allocator.Agent](ctx, c, "/v1/agents/", id, options)
+	return getOne[allocator.Agent](ctx, c, "/v1/agents/%s", id, options)
 }
 
 // Framework reads one framework. If it is not known, the error wraps [allocator.CodeNotFound].
 func (c *Client) Framework(ctx context.Context, id string, options ...ReadOption) (allocator.Framework, error) {
-	return getOne[allocator.Framework](ctx, c, "/v1/frameworks/", id, options)
+	return getOne[allocator.Framework](ctx, c, "/v1/frameworks/%s", id, options)
 }
 
 // Agents lists agents by ID, removed ones too. Like every list it is fetched
@@ -168,6 +169,7 @@ type State struct {
 	InverseOffers []allocator.InverseOffer `json:"inverse_offers"`
 	Reservations  []allocator.Reservation  `json:"reservations"`
 	Operations    []allocator.Operation    `json:"operations"`
+	Evictions     []allocator.Eviction     `json:"evictions"`
 }
 
 // State reads everything at one index.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/fsm"
+	"github.com/allot/allot/internal/lending"
 )
 
 // A reign is one term as leader. Nothing in it outlives the term.
@@ -30,6 +31,10 @@ type reign struct {
 	reads  chan chan<- error
 	// refused has a value once Raft has refused an entry because of a transfer of leadership.
 	refused chan struct{}
+
+	desk lending.Desk
+	// estimated has a value once a report has changed an estimate materially.
+	estimated chan struct{}
 }
 
 var errDeposed = errors.New("the leader changed")
@@ -43,7 +48,8 @@ func (n *Node) followLeadership(r *raft.Raft) {
 		if leads {
 			g := &reign{
 				node: n, raft: r, term: r.CurrentTerm(), ctx: ctx,
-				writes: make(chan *write, maxQueued), reads: make(chan chan<- error, maxQueued), refused: make(chan struct{}, 1),
+				writes: make(chan *write, maxQueued), reads: make(chan chan<- error, maxQueued),
+				refused: make(chan struct{}, 1), estimated: make(chan struct{}, 1),
 			}
 			duties.Go(g.watchTransfers)
 			duties.Go(g.run)
@@ -74,6 +80,7 @@ func (g *reign) run() {
 		duties.Go(g.runTicks)
 		duties.Go(g.verifyRegularly)
 		duties.Go(g.runCycles)
+		duties.Go(g.runLending)
 	}
 	duties.Wait()
 }
@@ -121,12 +128,17 @@ func (g *reign) watchTransfers() {
 func (g *reign) await(future raft.Future) error {
 	err := await(g.ctx, future)
 	if errors.Is(err, raft.ErrLeadershipTransferInProgress) {
-		select {
-		case g.refused <- struct{}{}:
-		default:
-		}
+		nudge(g.refused)
 	}
 	return err
+}
+
+// nudge leaves a value in a channel that has room for one.
+func nudge(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
 }
 
 func (g *reign) barrier() error { return g.await(g.raft.Barrier(0)) }

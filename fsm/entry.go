@@ -33,9 +33,10 @@ type Entry struct {
 	Incarnation string `msgpack:"incarnation,omitempty"`
 	// Batches are encoded by [EncodeBatch].
 	Batches []msgpack.RawMessage `msgpack:"batches,omitempty"`
-	// Plan is a part of an [allocator.Plan]. It counts only in the term that made it.
-	Plan []byte `msgpack:"plan,omitempty"`
-	Term uint64 `msgpack:"term,omitempty"`
+	// Plan is a part of an [allocator.Plan]. It and Estimates count only in the term that made them.
+	Estimates []allocator.Estimate `msgpack:"estimates,omitempty"`
+	Plan      []byte               `msgpack:"plan,omitempty"`
+	Term      uint64               `msgpack:"term,omitempty"`
 
 	// Each of the rest has an entry to itself. Restore and Verify give one Outcome.
 	Restore *RestorePart `msgpack:"restore,omitempty"`

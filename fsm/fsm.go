@@ -108,6 +108,7 @@ func (m *machine) apply(index, term uint64, entry decoded) ([]Outcome, allocator
 	m.allocator.Advance(m.Index, m.Now)
 	m.sessions.expire(m.Now)
 	if entry.Term == term {
+		m.allocator.Lend(entry.Estimates)
 		m.allocator.Commit(entry.plan, m.sessions.describeMaster().Sequence)
 	}
 	epoch := m.sessions.describeMaster().Epoch

@@ -190,11 +190,12 @@ func (x *exchange) state() error {
 			InverseOffers streamed[allocator.InverseOffer] `json:"inverse_offers"`
 			Reservations  streamed[allocator.Reservation]  `json:"reservations"`
 			Operations    streamed[allocator.Operation]    `json:"operations"`
+			Evictions     streamed[allocator.Eviction]     `json:"evictions"`
 		}{
 			view.Index, view.Cursor, view.Master, view.Allocator.Settings(), view.Allocator.Allowlist(), view.Allocator.Paused(),
 			all(view, (*allocator.View).Roles), all(view, (*allocator.View).Frameworks), all(view, (*allocator.View).Agents),
 			all(view, (*allocator.View).Offers), all(view, (*allocator.View).InverseOffers), all(view, (*allocator.View).Reservations),
-			all(view, (*allocator.View).Operations),
+			all(view, (*allocator.View).Operations), all(view, (*allocator.View).Evictions),
 		})
 	})
 }

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/allocator/usage"
 	"github.com/allot/allot/fsm"
 	"github.com/allot/allot/internal/api"
 	"github.com/allot/allot/internal/security"
@@ -27,6 +28,9 @@ type Node interface {
 	// Submit and Read fail with unavailable unless the node leads.
 	Submit(context.Context, api.Batch) (api.Reply, error)
 	Read(context.Context) (*fsm.View, error)
+	// ReportUsage fails likewise. Usage works on any node, but only a leader has samples.
+	ReportUsage(agent string, report usage.Report) (api.UsageReceipt, error)
+	Usage(view *fsm.View, agent string) (usage.View, error)
 	// Leader returns the leader's Raft address, or "", and whether it is this node.
 	Leader() (address string, self bool)
 	// Cluster returns the ID of the node's cluster, or why it has none.

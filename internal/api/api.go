@@ -102,6 +102,13 @@ type Resync struct {
 	Outstanding []string `json:"outstanding"`
 }
 
+// A UsageReceipt answers a report of usage.
+type UsageReceipt struct {
+	Index   uint64 `json:"index"`
+	Matched int    `json:"matched"`
+	Ignored int    `json:"ignored"` // executors that have no allocation on the agent
+}
+
 // Status is what one node knows of itself.
 type Status struct {
 	ID           string   `json:"id"`

@@ -13,7 +13,7 @@ type Caps struct {
 type Allocator struct {
 	Registered, Recovering, Unreachable, Gone  int // agents
 	RegisteredFrameworks, RecoveringFrameworks int
-	Offers, Filters                            int
+	Offers, Filters, Evictions                 int
 	PendingOperations, EndedOperations         int
 	BusyAgents                                 int // with an operation to confirm, or a reservation to give up
 
@@ -28,6 +28,7 @@ type Allocator struct {
 type Resource struct {
 	Name                  string
 	Total, Held, Reserved float64
+	Estimated, Lent       float64 // revocable: what estimates add to Total, and what is held
 }
 
 // A Role is one role's standing.
