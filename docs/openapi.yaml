@@ -18,7 +18,7 @@ paths:
     post:
       operationId: submit
       summary: Apply one command or a batch, once a majority has it on disk.
-      description: Only an admin may configure, resolve_recovery, pause or resume. Only a master may open or use the master session.
+      description: Only an admin may resolve_recovery, pause or resume. Only a master may open or use the master session.
       security: [{token: [master]}, {token: [admin]}, {}]
       requestBody:
         required: true
@@ -53,6 +53,28 @@ paths:
       parameters: [{$ref: "#/components/parameters/name"}, {$ref: "#/components/parameters/stale"}]
       responses:
         "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Agent"}}}}
+        "4XX": {$ref: "#/components/responses/Refused"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  "/v1/agents/{id}/usage":
+    get:
+      operationId: getUsage
+      summary: Read an agent's total and allocations at one index, beside what its executors use.
+      description: Only the leader has samples, so a stale read of another node shows everything as fully used.
+      parameters: [{$ref: "#/components/parameters/name"}, {$ref: "#/components/parameters/stale"}]
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Usage"}}}}
+        "4XX": {$ref: "#/components/responses/Refused"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+    post:
+      operationId: reportUsage
+      summary: Give the leader a reading of all of an agent's executors. It is kept in memory, and is safe to repeat.
+      security: [{token: [master]}, {token: [admin]}, {}]
+      parameters: [{$ref: "#/components/parameters/name"}]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {oneOf: [{$ref: "#/components/schemas/UsageReport"}, {$ref: "#/components/schemas/MesosUsage"}]}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/UsageReceipt"}}}}
         "4XX": {$ref: "#/components/responses/Refused"}
         "503": {$ref: "#/components/responses/Unavailable"}
   /v1/frameworks:
@@ -125,6 +147,21 @@ paths:
         - {$ref: "#/components/parameters/stale"}
       responses:
         "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/InverseOfferPage"}}}}
+        "4XX": {$ref: "#/components/responses/Refused"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /v1/evictions:
+    get:
+      operationId: listEvictions
+      summary: List the evictions that stand.
+      parameters:
+        - {$ref: "#/components/parameters/agent"}
+        - {$ref: "#/components/parameters/framework"}
+        - {$ref: "#/components/parameters/role"}
+        - {$ref: "#/components/parameters/limit"}
+        - {$ref: "#/components/parameters/page"}
+        - {$ref: "#/components/parameters/stale"}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/EvictionPage"}}}}
         "4XX": {$ref: "#/components/responses/Refused"}
         "503": {$ref: "#/components/responses/Unavailable"}
   /v1/reservations:
@@ -412,6 +449,7 @@ components:
         agent_reregister_timeout_seconds: {type: [number, "null"]}
         recovery_removal_limit: {type: [number, "null"]}
         removals_per_second: {type: [number, "null"]}
+        oversubscription: {anyOf: [{$ref: "#/components/schemas/Oversubscription"}, {type: "null"}]}
     add_framework:
       description: Registers a framework.
       type: object
@@ -738,6 +776,49 @@ components:
         operation: {anyOf: [{$ref: "#/components/schemas/OfferOperation"}, {type: "null"}]}
         converted: {anyOf: [{$ref: "#/components/schemas/Resources"}, {type: "null"}]}
         message: {type: [string, "null"]}
+    Oversubscription:
+      description: What to lend as revocable resources. It is replaced as a whole. Resources are for fixed, and the other fields for slack.
+      type: object
+      additionalProperties: false
+      required: [estimator]
+      properties:
+        estimator: {type: string, enum: ["off", fixed, slack, external]}
+        resources: {anyOf: [{$ref: "#/components/schemas/Resources"}, {type: "null"}]}
+        margin: {type: [number, "null"], minimum: 0, maximum: 1}
+        window_seconds: {type: [number, "null"], minimum: 0, maximum: 604800}
+        lend_reservations: {type: [boolean, "null"]}
+    UsageReport:
+      description: An executor that it leaves out has no statistics. Only the external estimator takes an estimate.
+      type: object
+      additionalProperties: false
+      required: [executors]
+      properties:
+        executors: {type: array, items: {$ref: "#/components/schemas/Sample"}, maxItems: 10000}
+        estimate: {anyOf: [{$ref: "#/components/schemas/Resources"}, {type: "null"}]}
+    Sample:
+      type: object
+      additionalProperties: false
+      required: [framework, executor]
+      properties:
+        framework: {type: string}
+        executor: {type: string}
+        statistics: {anyOf: [{$ref: "#/components/schemas/Statistics"}, {type: "null"}]}
+    Statistics:
+      description: A Mesos ResourceStatistics. Its other fields are skipped.
+      type: object
+      properties:
+        timestamp: {type: number, minimum: 0}
+        cpus_user_time_secs: {type: number, minimum: 0}
+        cpus_system_time_secs: {type: number, minimum: 0}
+        cpus_limit: {type: number, minimum: 0}
+        mem_rss_bytes: {type: number, minimum: 0}
+        mem_total_bytes: {type: number, minimum: 0}
+        mem_limit_bytes: {type: number, minimum: 0}
+    MesosUsage:
+      description: A Mesos agent's reply to /monitor/statistics or /containers, which are arrays, or to GET_CONTAINERS, as it is.
+      oneOf:
+        - {type: array, items: {type: object}}
+        - {type: object, required: [type], properties: {type: {const: GET_CONTAINERS}, get_containers: {type: object}}}
     Quantities: {type: object, additionalProperties: {type: number}}
     Minimums: {type: object, additionalProperties: {type: array, items: {$ref: "#/components/schemas/Quantities"}}}
     Capability:
@@ -947,6 +1028,47 @@ components:
         offered: {type: array, items: {$ref: "#/components/schemas/Offer"}}
         allocated: {type: array, items: {$ref: "#/components/schemas/Holding"}}
         converting: {type: array, items: {$ref: "#/components/schemas/Holding"}}
+        estimate: {$ref: "#/components/schemas/Resources", description: The revocable part of the total that oversubscription adds.}
+        evictions: {type: array, items: {$ref: "#/components/schemas/Eviction"}}
+    Usage:
+      description: Neither slack counts what is revocable. What has no fresh statistics is taken to be fully used.
+      type: object
+      required: [index, total, executors, usage_slack, allocation_slack]
+      properties:
+        index: {type: integer, minimum: 0}
+        total: {$ref: "#/components/schemas/Resources"}
+        executors: {type: array, items: {$ref: "#/components/schemas/ExecutorUsage"}}
+        usage_slack: {$ref: "#/components/schemas/Quantities", description: What is allocated and not used.}
+        allocation_slack: {$ref: "#/components/schemas/Quantities", description: What is not allocated.}
+    ExecutorUsage:
+      description: The executor is empty for what a framework has allocated to none. Used and peak lack a name whose present use is not known.
+      type: object
+      required: [framework, executor, allocated]
+      properties:
+        framework: {type: string}
+        executor: {type: string}
+        allocated: {$ref: "#/components/schemas/Resources"}
+        statistics: {$ref: "#/components/schemas/Statistics"}
+        used: {$ref: "#/components/schemas/Quantities"}
+        peak: {$ref: "#/components/schemas/Quantities"}
+    UsageReceipt:
+      type: object
+      required: [index, matched, ignored]
+      properties:
+        index: {type: integer, minimum: 0}
+        matched: {type: integer, minimum: 0}
+        ignored: {type: integer, minimum: 0, description: Executors that have no allocation on the agent.}
+    Eviction:
+      description: It asks the master to end an executor, and stands until these revocable resources are released.
+      type: object
+      required: [framework, agent, role, executor, resources, index]
+      properties:
+        framework: {type: string}
+        agent: {type: string}
+        role: {type: string}
+        executor: {type: string}
+        resources: {$ref: "#/components/schemas/Resources"}
+        index: {type: integer, minimum: 0}
     Framework:
       description: It has an index when it is the whole of a reply.
       type: object
@@ -1031,6 +1153,7 @@ components:
         agent_reregister_timeout_seconds: {type: number}
         recovery_removal_limit: {type: number}
         removals_per_second: {type: number}
+        oversubscription: {$ref: "#/components/schemas/Oversubscription"}
     Master:
       description: It has an index and a cursor when it is the whole of a reply.
       type: object
@@ -1052,7 +1175,7 @@ components:
         seconds_left: {type: number}
     State:
       type: object
-      required: [index, cursor, master, settings, paused, roles, frameworks, agents, offers, inverse_offers, reservations, operations]
+      required: [index, cursor, master, settings, paused, roles, frameworks, agents, offers, inverse_offers, reservations, operations, evictions]
       properties:
         index: {type: integer, minimum: 0}
         cursor: {type: string}
@@ -1067,9 +1190,10 @@ components:
         inverse_offers: {type: array, items: {$ref: "#/components/schemas/InverseOffer"}}
         reservations: {type: array, items: {$ref: "#/components/schemas/Reservation"}}
         operations: {type: array, items: {$ref: "#/components/schemas/Operation"}}
+        evictions: {type: array, items: {$ref: "#/components/schemas/Eviction"}}
     Event:
       description: |
-        Its type is offer, rescind, inverse_offer, operation, operation_status, alarm, agent_removed, framework_removed or fenced.
+        Its type is offer, rescind, inverse_offer, eviction, operation, operation_status, alarm, agent_removed, framework_removed or fenced.
         Ignore any other.
       type: object
       required: [type]
@@ -1079,6 +1203,7 @@ components:
         framework: {type: string}
         agent: {type: string}
         role: {type: string}
+        executor: {type: string}
         resources: {$ref: "#/components/schemas/Resources"}
         sequence: {type: integer, minimum: 0}
         unavailability: {$ref: "#/components/schemas/Window"}
@@ -1162,6 +1287,10 @@ components:
       type: object
       required: [index, items]
       properties: {index: {type: integer, minimum: 0}, items: {type: array, items: {$ref: "#/components/schemas/InverseOffer"}}, next: {type: string}}
+    EvictionPage:
+      type: object
+      required: [index, items]
+      properties: {index: {type: integer, minimum: 0}, items: {type: array, items: {$ref: "#/components/schemas/Eviction"}}, next: {type: string}}
     ReservationPage:
       type: object
       required: [index, items]

@@ -141,7 +141,8 @@ func requireState(t *testing.T, recorded string, n *node) {
 	var want, got map[string]any
 	require.NoError(t, json.Unmarshal(must(os.ReadFile(recorded)), &want))
 	require.NoError(t, json.Unmarshal(n.state(), &got))
-	require.Len(t, want["agents"], 6)
+	require.Len(t, want["agents"], 8)
+	require.Len(t, want["evictions"], 2)
 	delete(want, "index") // A new leader may add entries of its own.
 	requireWithin(t, recorded, want, got)
 }

@@ -87,6 +87,10 @@ var script = []struct {
 	{200, `{"op": "set_unavailability", "agent": "a1", "unavailability": null}`},
 	{200, `{"op": "set_unavailability", "agent": "a1", "unavailability": {"start_seconds": 4e9, "duration_seconds": 60}}`},
 	{200, `{"op": "answer_inverse_offer", "framework": "f1", "agent": "a1", "status": "ACCEPT"}`},
+	{200, `{"op": "configure", "oversubscription": {"estimator": "fixed", "resources": "cpus:2"}}`},
+	{200, `{"op": "add_agent", "agent": "a3", "total": "cpus:1", "used": [{"framework": "f1", "role": "web", "executor": "e2",
+		"resources": [{"name": "cpus", "type": "SCALAR", "scalar": {"value": 2}, "revocable": {}}]}]}`},
+	{200, `{"op": "configure", "oversubscription": {"estimator": "slack", "margin": 0.1, "window_seconds": null, "lend_reservations": true}}`},
 	{200, `{"op": "resume"}`},
 }
 
@@ -239,11 +243,21 @@ func TestEveryRoute(t *testing.T) {
 	c.call(200, commands, fmt.Sprintf(`{"op": "close_session", "session": %q}`, opened.Session))
 	c.call(409, commands, fmt.Sprintf(batch, opened.Session, 2))
 
-	for _, list := range []string{"agents", "frameworks", "roles", "offers", "inverse_offers", "reservations", "operations"} {
+	for _, list := range []string{"agents", "frameworks", "roles", "offers", "inverse_offers", "reservations", "operations", "evictions"} {
 		for poll := time.Tick(10 * time.Millisecond); len(decode[api.Page[any]](t, c.call(200, "GET /v1/"+list, "")).Items) == 0; {
 			<-poll // A request fails once the test's patience has run out.
 		}
 	}
+	for _, report := range []string{
+		`[{"framework_id": "f1", "executor_id": "e1", "source": "e1"}]`,
+		`{"type": "GET_CONTAINERS", "get_containers": {"containers": []}}`,
+		`{"executors": [{"framework": "f1", "executor": "e1", "statistics": {"timestamp": 1, "cpus_user_time_secs": 2, "cpus_system_time_secs": 3,
+			"cpus_limit": 4, "mem_rss_bytes": 5, "mem_total_bytes": 6, "mem_limit_bytes": 7}}]}`,
+	} {
+		c.call(200, "POST /v1/agents/a1/usage", report)
+	}
+	c.call(200, "GET /v1/agents/a1/usage", "")
+	c.call(404, "POST /v1/agents/a9/usage", `[]`)
 	next := decode[api.Page[any]](t, c.call(200, "GET /v1/agents?limit=1", "")).Next
 	require.NotEmpty(t, next)
 	for _, path := range []string{
@@ -317,6 +331,9 @@ func TestBothRefuse(t *testing.T) {
 		{body: `{"op": "open_session", "key": "k", "epoch": -1}`},
 		{body: `{"session": "s", "commands": []}`},
 		{body: `{"commands": [` + strings.Repeat(`{"op": "pause"},`, api.MaxBatchCommands) + `{"op": "pause"}]}`, status: 413},
+		{body: `{"op": "configure", "oversubscription": {"estimator": "slack", "window_seconds": 604801}}`},
+		{request: "POST /v1/agents/a1/usage", body: `{"executors": [{"framework": "f1"}]}`},
+		{request: "POST /v1/agents/a1/usage", body: `{"type": "GET_STATE"}`},
 		{request: "POST /v1/members", body: `{"id": "n4"}`},
 		{request: "POST /v1/transfer", body: `{"to": 2}`},
 	} {

@@ -18,6 +18,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/allocator/usage"
 	"github.com/allot/allot/internal/api"
 )
 
@@ -177,6 +178,7 @@ func TestRepliesAreGos(t *testing.T) {
 		"AgentPage": api.Page[allocator.Agent]{}, "FrameworkPage": api.Page[allocator.Framework]{}, "RolePage": api.Page[allocator.Role]{},
 		"OfferPage": api.Page[allocator.Offer]{}, "InverseOfferPage": api.Page[allocator.InverseOffer]{},
 		"ReservationPage": api.Page[allocator.Reservation]{}, "OperationPage": api.Page[allocator.Operation]{},
+		"EvictionPage": api.Page[allocator.Eviction]{}, "Usage": usage.View{}, "UsageReport": usage.Report{}, "UsageReceipt": api.UsageReceipt{},
 	}) {
 		s.compare(t, name, reflect.TypeOf(value), object{"$ref": "#/components/schemas/" + name}, "index", "cursor")
 	}
