@@ -24,7 +24,7 @@ const (
 
 // The defaults come from the simulation in docs/oversubscription.md.
 const (
-	defaultMargin        = 0.2
+	defaultMargin        = 0.1
 	defaultWindowSeconds = 900.0
 )
 
@@ -33,7 +33,7 @@ type Oversubscription struct {
 	Estimator string `json:"estimator"`
 	// Resources are what "fixed" lends on each agent.
 	Resources resources.Bag `json:"resources,omitzero"`
-	// The rest is for "slack". Margin is the fraction of the slack to keep back, by default 0.2.
+	// The rest is for "slack". Margin is the fraction of the slack to keep back, by default 0.1.
 	Margin *float64 `json:"margin,omitzero"`
 	// WindowSeconds is how long a peak of usage counts, by default 900.
 	WindowSeconds    *float64 `json:"window_seconds,omitzero"`
