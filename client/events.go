@@ -48,7 +48,7 @@ func (s *Session) Events(ctx context.Context) iter.Seq2[allocator.Event, error] 
 }
 
 // Events is [Session.Events] for an observer. It begins with the offers,
-// inverse offers, operations and alarms that are outstanding.
+// inverse offers, evictions, operations and alarms that are outstanding.
 func (c *Client) Events(ctx context.Context) iter.Seq2[allocator.Event, error] {
 	return newStream(c, "").all(ctx)
 }

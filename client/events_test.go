@@ -83,17 +83,22 @@ func TestALoopThatWaitsItsTurnHeedsItsContext(t *testing.T) {
 	}
 }
 
-func TestAReaderWhoFellBehindIsBroughtUpToDate(t *testing.T) {
-	t.Parallel()
-	c := clustertest.Start(t)
-	var behind atomic.Bool
-	session := open(t, c, through(t, c, func(r *http.Request) (*http.Response, error) {
+// openBehind opens a session whose next stream, once behind is set, is told that its cursor is too old.
+func openBehind(t *testing.T, c *clustertest.Cluster, behind *atomic.Bool) *client.Session {
+	return open(t, c, through(t, c, func(r *http.Request) (*http.Response, error) {
 		if r.URL.Path == "/v1/events" && behind.Swap(false) {
 			const gone = `{"error":{"code":"resync","message":"too old"}}`
 			return &http.Response{StatusCode: http.StatusGone, Body: io.NopCloser(strings.NewReader(gone))}, nil
 		}
 		return direct.RoundTrip(r)
 	}))
+}
+
+func TestAReaderWhoFellBehindIsBroughtUpToDate(t *testing.T) {
+	t.Parallel()
+	c := clustertest.Start(t)
+	var behind atomic.Bool
+	session := openBehind(t, c, &behind)
 	add := func(id string) {
 		do(t, c, session, allocator.AddAgent{Agent: id, Total: oneCPU})
 		require.Equal(t, []string{"offer " + id}, take(t, session.Events(c.Ctx), 1))

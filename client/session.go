@@ -52,7 +52,7 @@ func (c *Client) OpenSession(ctx context.Context) (*Session, error) { return c.o
 // all earlier ones, the error is [ErrFenced].
 //
 // All offers are rescinded, and every agent and framework is recovering until
-// this master adds it.
+// this master adds it. Adding an agent announces its standing evictions again.
 func (c *Client) OpenMaster(ctx context.Context, epoch uint64) (*Session, error) {
 	return c.open(ctx, &epoch)
 }

@@ -57,6 +57,12 @@ func (c *Cluster) Roles() (leader *devcluster.Node, followers []*devcluster.Node
 	return leader, followers
 }
 
+// Term returns the leader's term. While it stays the same, so does what only a leader knows.
+func (c *Cluster) Term() uint64 {
+	leader, _ := c.Roles()
+	return leader.Server().Status().Term
+}
+
 // FailOver kills the leader, and restarts it once another has taken over.
 func (c *Cluster) FailOver() {
 	leader, _ := c.Roles()
