@@ -54,6 +54,9 @@ func Run(until context.Context, nodes *devcluster.Cluster, out io.Writer) (err e
 		return err
 	}
 	defer func() { err = errors.Join(err, d.master.Close(ctx)) }()
+	if err := d.lend(ctx); err != nil {
+		return err
+	}
 	if err := d.setUp(ctx); err != nil {
 		return err
 	}
