@@ -135,6 +135,18 @@ func offersCommand() *cobra.Command {
 	}.command()
 }
 
+func evictionsCommand() *cobra.Command {
+	return listing[allocator.Eviction]{
+		name: "evictions", short: "List the revocable executors that the master is asked to end", example: "  allot evictions --agent a1",
+		filters: []string{"agent", "framework", "role"},
+		list:    (*client.Client).Evictions,
+		header:  []string{"AGENT", "FRAMEWORK", "ROLE", "EXECUTOR", "RESOURCES"},
+		row: func(e allocator.Eviction) []string {
+			return []string{e.Agent, e.Framework, e.Role, e.Executor, e.Resources.String()}
+		},
+	}.command()
+}
+
 func reservationsCommand() *cobra.Command {
 	return listing[allocator.Reservation]{
 		name: "reservations", short: "List reservations, by agent and role", example: "  allot reservations --role db\n  allot reservations --orphaned",
