@@ -61,10 +61,15 @@ func printJSON[T any](w io.Writer, value T) error {
 }
 
 // summarize gives a bag's scalars by name, which is as much as fits in a cell.
+// Revocable ones stay apart, or an agent that lends would look larger than it is.
 func summarize(bag resources.Bag) string {
 	var pieces []string
-	for name, amount := range bag.Quantities().All() {
+	revocable := bag.Filter(func(k *resources.Kind) bool { return k.Revocable })
+	for name, amount := range bag.Sub(revocable).Quantities().All() {
 		pieces = append(pieces, name+":"+amount.String())
+	}
+	for name, amount := range revocable.Quantities().All() {
+		pieces = append(pieces, name+"<revocable>:"+amount.String())
 	}
 	return strings.Join(pieces, ";")
 }
