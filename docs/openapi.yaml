@@ -67,7 +67,7 @@ paths:
         "503": {$ref: "#/components/responses/Unavailable"}
     post:
       operationId: reportUsage
-      summary: Give the leader a reading of all of an agent's executors. It is kept in memory, and is safe to repeat.
+      summary: Give the leader a reading of all of an agent's executors. It is kept in memory. Send them in order; the latest is safe to repeat.
       security: [{token: [master]}, {token: [admin]}, {}]
       parameters: [{$ref: "#/components/parameters/name"}]
       requestBody:

@@ -66,10 +66,12 @@ func TestAStreamOfEvictionsAlone(t *testing.T) {
 		response, err := http.DefaultClient.Do(request)
 		require.NoError(t, err)
 		defer response.Body.Close()
-		lines := bufio.NewScanner(response.Body)
-		for lines.Scan() && !strings.HasPrefix(lines.Text(), "data:") {
+		for lines := bufio.NewScanner(response.Body); lines.Scan(); {
+			if strings.HasPrefix(lines.Text(), "data:") {
+				return lines.Text()
+			}
 		}
-		return lines.Text()
+		return ""
 	}
 	assert.Contains(t, first(""), "agent_removed")
 	assert.Regexp(t, `"events":\[{"type":"eviction","framework":"f","agent":"a","role":"r","executor":"guest","resources":\[[^]]*\]}\]`, first("&types=eviction"))
