@@ -149,7 +149,7 @@ func (d *draft) hearVersioned(r *report, version uint64) {
 		r.renumbered, sent, d.Version = true, *d.RestoredAt, version
 	}
 	d.RestoredAt = nil
-	d.Confirmed, d.ConfirmedVersion, d.Version = r.total.Once(), version, max(d.Version, version)
+	d.Confirmed, d.Version = r.total.Once(), max(d.Version, version)
 	var taken, later, again []*operation
 	for _, op := range slices.Clone(d.Backlog) {
 		listed, isListed := r.find(op)
@@ -172,6 +172,11 @@ func (d *draft) hearVersioned(r *report, version uint64) {
 		default:
 			d.end(op, OperationFinished, "")
 		}
+	}
+	// A provider may list an operation above its agent's version. No one will send
+	// that version again, so a checkpoint must take the agent past it.
+	if d.ConfirmedVersion = d.Version; len(later) > 0 {
+		d.ConfirmedVersion = later[0].Version - 1
 	}
 	for _, op := range again {
 		d.Version++

@@ -181,6 +181,11 @@ func TestDiskOperationListedAsEndedIsNotConvertedTwice(t *testing.T) {
 	}
 }
 
+func TestAgentBehindAnOperationThatItListsIsTakenPastIt(t *testing.T) {
+	x, total := converting(t), pool(90).Add(mounted(10))
+	require.Equal(t, &Checkpoint{1, total}, x.ask(reportAt(0, total, listedDisk(OperationFinished))).Checkpoint)
+}
+
 func TestRunningDiskOperationIsAdoptedOnlyFromAReportThatCannotBeLate(t *testing.T) {
 	for name, c := range map[string]struct {
 		before  func(fixture)
