@@ -38,6 +38,7 @@ func takeCensus(v *View) *census {
 }
 
 func everyKind(*resources.Kind) bool        { return true }
+func revocableKind(k *resources.Kind) bool  { return k.Revocable }
 func unreservedFirm(k *resources.Kind) bool { return !k.Reserved() && !k.Revocable }
 
 func under(role string) func(*holding) bool {
@@ -71,7 +72,7 @@ func (c *census) available(a *agent) resources.Bag {
 	if !slices.Contains(c.agents, a) {
 		return resources.Bag{}
 	}
-	rest := a.Total.Filter(isExclusive)
+	rest := a.Total.Add(a.Estimate).Filter(isExclusive)
 	for _, h := range c.holdings {
 		if h.Agent == a.ID {
 			rest = rest.Sub(h.Resources)
@@ -80,9 +81,19 @@ func (c *census) available(a *agent) resources.Bag {
 	return rest.Add(a.Total.Filter(isShared))
 }
 
+// overlent is the revocable resources that an agent's matching holdings have beyond what it can lend.
+func overlent(a *agent, match func(*holding) bool) (lent resources.Quantities) {
+	for _, h := range a.Holdings {
+		if match(h) {
+			lent = lent.Add(h.Resources.Filter(revocableKind).Quantities())
+		}
+	}
+	return lent.Sub(a.Total.Add(a.Estimate).Filter(revocableKind).Quantities())
+}
+
 func (c *census) totals(keep func(*resources.Kind) bool) (q resources.Quantities) {
 	for _, a := range c.agents {
-		q = q.Add(a.Total.Filter(keep).Quantities())
+		q = q.Add(a.Total.Add(a.Estimate).Filter(keep).Quantities())
 	}
 	return q
 }

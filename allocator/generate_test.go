@@ -18,6 +18,7 @@ type step struct {
 	command Command
 	plan    *Plan // to commit
 	keep    *Plan // to commit later
+	lend    []Estimate
 	recover bool
 	pass    time.Duration
 }
@@ -28,6 +29,8 @@ func (st step) run(s *State) (err error) {
 		_, err = s.Apply(st.command)
 	case st.plan != nil:
 		s.Commit(*st.plan, 7)
+	case st.lend != nil:
+		s.Lend(st.lend)
 	case st.recover:
 		s.Recover()
 	default:
@@ -45,6 +48,8 @@ func (st step) GoString() string {
 		return fmt.Sprintf("commit %v %v", st.plan.id, outline(*st.plan))
 	case st.keep != nil:
 		return fmt.Sprintf("plan %v", st.keep.id)
+	case st.lend != nil:
+		return fmt.Sprintf("lend %v", st.lend)
 	case st.recover:
 		return "recover"
 	}
@@ -56,6 +61,7 @@ type world struct {
 	roles       []string
 	nestedQuota bool // at the start
 	fixedQuota  bool // nested_quota never changes
+	lending     bool // oversubscription is on from the start, and every framework borrows
 }
 
 var (
@@ -80,6 +86,9 @@ func (w world) explore(t *rapid.T, s *State, check func(step)) {
 		check(st)
 	}
 	check(step{command: Configure{NestedQuota: &w.nestedQuota}})
+	if w.lending {
+		do(func(g *generator) step { return step{command: Configure{Oversubscription: g.oversubscription()}} })
+	}
 	for _, opening := range []func(*generator) Command{(*generator).addAgent, (*generator).addFramework, (*generator).setQuota, (*generator).setWeights} {
 		for range 3 {
 			do(func(g *generator) step { return step{command: opening(g)} })
@@ -185,6 +194,8 @@ func (g *generator) step() step {
 		return step{pass: oneOf(g, time.Second/2, time.Second, 5*time.Second, removedAgentAge)}
 	case n == 33 && g.oneIn(2):
 		return step{recover: true}
+	case n == 34 || n > 85 && g.lending:
+		return g.relend()
 	}
 	var urn []func(*generator) Command
 	for _, c := range commands {
@@ -333,6 +344,9 @@ func (g *generator) spec(id string) UpdateFramework {
 	spec := UpdateFramework{Framework: id, Roles: sortedSet(append(someOf(g, 5, g.roles...), g.role()))}
 	spec.Suppressed = someOf(g, 10, spec.Roles...)
 	spec.Capabilities = someOf(g, 2, RevocableResources, GPUResources, SharedResources, RegionAware)
+	if g.lending {
+		spec.Capabilities = append(spec.Capabilities, RevocableResources)
+	}
 	if g.oneIn(4) {
 		spec.MinAllocatable = map[string][]map[string]float64{spec.Roles[0]: g.minimum()}
 	}
@@ -422,10 +436,30 @@ func (g *generator) configure() Command {
 		AllocationIntervalSeconds: maybe(g, oneOf(g, 0.1, 2)), OfferTimeoutSeconds: maybe(g, oneOf(g, 0, 1.0)),
 		AgentReregisterTimeoutSeconds: maybe(g, 1.0), RecoveryRemovalLimit: maybe(g, 0.3), RemovalsPerSecond: maybe(g, 2.0),
 	}
+	if g.oneIn(3) {
+		c.Oversubscription = g.oversubscription()
+	}
 	if !g.fixedQuota {
 		c.NestedQuota = maybe(g, !g.oneIn(3))
 	}
 	return c
+}
+
+func (g *generator) lendable() resources.Bag {
+	return bag(oneOf(g, "cpus:0.5", "cpus:4", "cpus:4;mem:500", "cpus:1;mem:500"))
+}
+
+func (g *generator) oversubscription() *Oversubscription {
+	fixed := Oversubscription{Estimator: EstimatorFixed, Resources: g.lendable()}
+	slack := Oversubscription{Estimator: EstimatorSlack, LendReservations: g.oneIn(2)}
+	return new(oneOf(g, fixed, fixed, slack, slack, Oversubscription{Estimator: EstimatorOff}))
+}
+
+func (g *generator) relend() step {
+	if g.s.view.policy.Oversubscription.sampled() {
+		return step{lend: []Estimate{{g.agent(), oneOf(g, g.lendable(), g.lendable(), resources.Bag{})}}}
+	}
+	return step{command: Configure{Oversubscription: g.oversubscription()}}
 }
 
 func (g *generator) malformed() Command {

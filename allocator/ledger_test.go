@@ -64,6 +64,8 @@ func derived(v *View) facts {
 	f.amount("total", v.total)
 	f.amount("reserved", v.reserved)
 	f.amount("unusable", v.unusable)
+	f.amount("estimated", v.estimated)
+	f.count("evictions", v.evictions)
 	f.tally("held", v.held)
 	for a := range from(v.agents, "") {
 		f["available "+a.ID] = a.available.String()
@@ -129,7 +131,8 @@ func recount(v *View) facts {
 	f.amount("total", c.totals(everyKind))
 	f.amount("reserved", c.totals((*resources.Kind).Reserved))
 	f.tally("held", c.tally(func(*holding) bool { return true }))
-	var unusable resources.Quantities
+	var unusable, estimated resources.Quantities
+	evictions := 0
 	roles := c.tree()
 	for a := range from(v.agents, "") {
 		available := c.available(a)
@@ -140,6 +143,7 @@ func recount(v *View) facts {
 		for _, inverse := range a.Inverse {
 			f.mark("presence " + inverse.Framework + " " + a.ID)
 		}
+		estimated, evictions = estimated.Add(a.Estimate.Quantities()), evictions+len(a.Evictions)
 		recountOperations(f, v, a)
 		if a.State == Unreachable || a.State == Gone {
 			f[fmt.Sprint("removed ", a.Changed)] = fmt.Sprintf("%p", a)
@@ -154,6 +158,8 @@ func recount(v *View) facts {
 		}
 	}
 	f.amount("unusable", unusable)
+	f.amount("estimated", estimated)
+	f.count("evictions", evictions)
 	for _, h := range c.holdings {
 		f.mark("presence " + h.Framework + " " + h.Agent)
 		if h.offered() {

@@ -22,7 +22,8 @@ const (
 	EstimatorExternal = "external" // each report's [usage.Report.Estimate]
 )
 
-// The defaults come from the simulation in docs/oversubscription.md.
+// The defaults come from the simulation in docs/oversubscription.md. Applying
+// fills them in, so they are part of the format of the log.
 const (
 	defaultMargin        = 0.1
 	defaultWindowSeconds = 900.0

@@ -18,6 +18,7 @@ func TestPlanAgreesWithReference(t *testing.T) {
 	for name, w := range map[string]world{
 		"Mesos's quota":                      {roles: nestedRoles, fixedQuota: true},
 		"nested quota, without nested roles": {roles: flatRoles, nestedQuota: true, fixedQuota: true},
+		"lending":                            {roles: flatRoles, fixedQuota: true, lending: true},
 	} {
 		t.Run(name, rapid.MakeCheck(func(t *rapid.T) {
 			s := New("t")
@@ -206,8 +207,9 @@ func (r *reference) attempt(firstStage bool, a *agent, role, framework string) {
 		a.Region != "" && a.Region != policy.Region && !can(RegionAware):
 		return
 	}
+	lending := len(a.Evictions) == 0 || overlent(a, func(h *holding) bool { return !h.offered() }).Empty()
 	open := r.available(a).Filter(func(k *resources.Kind) bool {
-		return k.OpenTo(role) && (!k.Shared || can(SharedResources)) && (!k.Revocable || can(RevocableResources))
+		return k.OpenTo(role) && (!k.Shared || can(SharedResources)) && (!k.Revocable || lending && can(RevocableResources))
 	})
 	pool := open.Filter(func(k *resources.Kind) bool { return k.Type == resources.TypeScalar && unreservedFirm(k) })
 	var core resources.Bag

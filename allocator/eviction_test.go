@@ -1,0 +1,189 @@
+package allocator
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"math/bits"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"github.com/allot/allot/allocator/resources"
+)
+
+func TestWhatIsLentIsAlwaysCovered(t *testing.T) {
+	evicted := 0
+	rapid.Check(t, func(t *rapid.T) {
+		s := New("t")
+		world{roles: flatRoles, lending: true}.explore(t, s, func(st step) {
+			before := s.View()
+			_ = st.run(s) // Refusals are part of a run.
+			v, events := s.View(), s.Drain().Events
+			require.Equal(t, recount(v), derived(v))
+			for _, e := range events {
+				if e.Type == EventEviction {
+					evicted++
+				} else if a, _ := before.agents.Get(e.Agent); e.Type == EventOffer && e.Resources.Any(revocableKind) && before.Oversubscription().Estimator != EstimatorOff {
+					require.True(t, overlent(a, func(*holding) bool { return true }).Empty(), "%v was offered while too much was lent", e.Resources)
+				}
+			}
+			for a := range from(v.agents, "") {
+				was, _ := before.agents.Get(a.ID)
+				requireEvictionsHold(t, v, a, was, events)
+			}
+			if st.command == nil {
+				loaded := must(Load(bytes.NewReader(saved(t, v)))).View()
+				require.Equal(t, recount(loaded), derived(loaded))
+				require.Equal(t, maps.Collect(v.Evictions(Query{})), maps.Collect(loaded.Evictions(Query{})))
+			}
+		})
+	})
+	assert.Greater(t, evicted, 20, "the generator must get as far as evictions")
+}
+
+func requireEvictionsHold(t *rapid.T, v *View, a, was *agent, events []Event) {
+	var leaving resources.Quantities
+	for _, e := range a.Evictions {
+		held := sum(a.find(e.Framework, e.Role, func(h *holding) bool { return h.allocated() && h.Executor == e.Executor }))
+		require.True(t, !e.Resources.Empty() && held.Filter(revocableKind).Contains(e.Resources), "%+v names what is not lent", e)
+		stood := was != nil && slices.ContainsFunc(was.Evictions, func(f Eviction) bool { return compareEviction(f, e.holder()) == 0 && f.Resources.Contains(e.Resources) })
+		require.True(t, stood || slices.Contains(tell(events), tell([]Event{e.event()})[0]), "%+v was not announced", e)
+		leaving = leaving.Add(e.Resources.Quantities())
+	}
+	if v.Oversubscription().Estimator == EstimatorOff {
+		return
+	}
+	excess := overlent(a, func(*holding) bool { return true })
+	require.True(t, excess.Sub(leaving).Empty(), "%v is lent on %s and not being taken back", excess, a.ID)
+	offering := slices.ContainsFunc(a.Holdings, func(h *holding) bool { return h.offered() && h.Resources.Any(revocableKind) })
+	require.False(t, offering && !excess.Empty(), "an offer stands on %s while too much is lent", a.ID)
+}
+
+func TestFewestAgreesWithTryingEveryChoice(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		// Past the bound only one resource may be short for the choice to be the fewest.
+		n := rapid.IntRange(1, maxExactBorrowers+3).Draw(t, "borrowers")
+		var borrowers []*holding
+		for i := range n {
+			cpus, mem := rapid.Int64Range(1, 6).Draw(t, "cpus"), rapid.Int64Range(0, 6).Draw(t, "mem")
+			borrowers = append(borrowers, &holding{Executor: fmt.Sprint(i), Resources: revocable("cpus", resources.Scalar(cpus)).Add(revocable("mem", resources.Scalar(mem)))})
+		}
+		all := sum(borrowers).Quantities()
+		short := map[string]float64{"cpus": float64(rapid.IntRange(1, int(all.Get("cpus").Float())).Draw(t, "short of cpus"))}
+		if n <= maxExactBorrowers {
+			short["mem"] = float64(rapid.IntRange(0, int(all.Get("mem").Float())).Draw(t, "short of mem"))
+		}
+		excess, least := must(resources.NewQuantities(short)), n
+		for set := range uint(1) << n {
+			if bits.OnesCount(set) >= least {
+				continue
+			}
+			left := excess
+			for i, h := range borrowers {
+				if set>>i&1 == 1 {
+					left = left.Sub(h.Resources.Quantities())
+				}
+			}
+			if left.Empty() {
+				least = bits.OnesCount(set)
+			}
+		}
+		chosen := fewest(borrowers, excess)
+		require.Len(t, chosen, least)
+		require.True(t, excess.Sub(sum(chosen).Quantities()).Empty())
+	})
+}
+
+// borrowing has a1 full of an owner's work, 8 cpus to lend, and the borrower b with e1, e2 and e4 of as many cpus.
+func borrowing(t *testing.T) fixture {
+	x := newFixture(t,
+		Configure{Oversubscription: &Oversubscription{Estimator: EstimatorSlack}},
+		AddFramework{Framework: "b", Roles: []string{"batch"}, Capabilities: []Capability{RevocableResources}},
+		AddAgent{Agent: "a1", Total: bag("cpus:16"), Used: []Holding{{Framework: "owner", Role: "web", Executor: "firm", Resources: bag("cpus:16")}}},
+	)
+	x.estimate("cpus:8")
+	x.cycle()
+	x.do(Accept{Framework: "b", Offers: []string{"t-O1"}, Use: []Launch{{"e1", revocable("cpus", 1)}, {"e2", revocable("cpus", 2)}, {"e4", revocable("cpus", 4)}}})
+	return x
+}
+
+// estimate words what follows from a new estimate for a1: "rescind t-O1" and "eviction e1".
+func (x fixture) estimate(text string) (lines []string) {
+	x.Lend([]Estimate{{"a1", bag(text)}})
+	for _, e := range x.Drain().Events {
+		lines = append(lines, fmt.Sprint(e.Type, " ", e.ID, e.Executor))
+	}
+	return lines
+}
+
+func (x fixture) evicted() (executors []string) {
+	for _, e := range x.View().Evictions(Query{}) {
+		executors = append(executors, e.Executor)
+	}
+	return executors
+}
+
+func TestOffersGoBeforeExecutors(t *testing.T) {
+	for estimate, want := range map[string][]string{
+		"cpus:8":   nil,
+		"cpus:7":   {"rescind t-O2"},
+		"cpus:6":   {"rescind t-O2", "eviction e1"},
+		"cpus:5.5": {"rescind t-O2", "eviction e2"},
+		"cpus:4":   {"rescind t-O2", "eviction e4"},
+		"cpus:2":   {"rescind t-O2", "eviction e1", "eviction e4"},
+		"":         {"rescind t-O2", "eviction e1", "eviction e2", "eviction e4"},
+	} {
+		x := borrowing(t)
+		require.Len(t, x.cycle(), 1)
+		assert.Equal(t, want, x.estimate(estimate), estimate)
+	}
+}
+
+func TestAnEvictionStandsUntilItsResourcesAreReleased(t *testing.T) {
+	x := borrowing(t)
+	require.Equal(t, []string{"eviction e4"}, x.estimate("cpus:4;mem:100"))
+	assert.Empty(t, x.cycle(), "no name is lent while one is short")
+	assert.Empty(t, x.estimate("cpus:3"), "the eviction that stands frees enough")
+	assert.Empty(t, x.estimate("cpus:7"))
+
+	x.State = requireLoads(t, x.State)
+	x.Recover()
+	x.Drain()
+	require.Equal(t, []string{"e4"}, x.evicted())
+	assert.Equal(t, []string{"eviction b a1 batch " + revocable("cpus", 4).String()},
+		x.do(AddAgent{Agent: "a1", Total: bag("cpus:16"), Used: x.agent("a1").Allocated}), "a new master hears of it")
+
+	x.do(Release{Framework: "b", Agent: "a1", Role: "batch", Executor: "e4", Resources: new(revocable("cpus", 1))})
+	assert.Equal(t, []string{"e4"}, x.evicted())
+	x.do(Release{Framework: "b", Agent: "a1", Role: "batch", Executor: "e4"})
+	assert.Empty(t, x.evicted())
+}
+
+func TestAnEvictionEndsWithItsHolder(t *testing.T) {
+	for _, c := range []Command{RemoveAgent{Agent: "a1"}, RemoveFramework{"b"}, AddAgent{Agent: "a1", Total: bag("cpus:16")}} {
+		x := borrowing(t)
+		require.Len(t, x.estimate(""), 3)
+		x.do(c)
+		assert.Empty(t, x.evicted(), c.Op())
+	}
+}
+
+func TestTurningLendingOffEvictsEveryBorrower(t *testing.T) {
+	x := borrowing(t)
+	x.do(Configure{Oversubscription: &Oversubscription{Estimator: EstimatorOff}})
+	assert.Equal(t, []string{"e1", "e2", "e4"}, x.evicted())
+	assert.Empty(t, x.estimate("cpus:8"))
+	assert.True(t, x.agent("a1").Estimate.Empty())
+}
+
+func TestEvictionsArePaged(t *testing.T) {
+	x := borrowing(t)
+	x.estimate("")
+	all := positions(x.View().Evictions(Query{}))
+	assert.Equal(t, all[1:], positions(x.View().Evictions(Query{After: all[0]})))
+	assert.Empty(t, positions(x.View().Evictions(Query{Framework: "owner"})))
+}
