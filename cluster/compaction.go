@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -73,7 +74,7 @@ type snapshotSink struct {
 	raft.SnapshotSink
 	store        *store
 	index, bytes uint64
-	cancelled    bool
+	ended        bool // Both the state machine and Raft close it.
 }
 
 func (s *snapshotSink) Write(data []byte) (n int, err error) {
@@ -88,14 +89,17 @@ func (s *snapshotSink) Write(data []byte) (n int, err error) {
 }
 
 func (s *snapshotSink) Cancel() error {
-	s.cancelled = true
+	s.ended = true
 	return s.SnapshotSink.Cancel()
 }
 
 func (s *snapshotSink) Close() error {
-	if s.cancelled {
+	if s.ended {
 		return nil
 	}
+	s.ended = true
 	s.store.snapshotBytes.Store(s.bytes)
-	return errors.Join(s.store.write(s.SnapshotSink.Close), s.store.SetUint64(snapshotKey, s.index))
+	// Raft syncs the files and the directory above, but not their own, and then drops the log behind them.
+	listFiles := func() error { return syncDir(filepath.Join(s.store.dir, "snapshots", s.ID()+".tmp")) }
+	return errors.Join(s.store.write(listFiles), s.store.write(s.SnapshotSink.Close), s.store.SetUint64(snapshotKey, s.index))
 }

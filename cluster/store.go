@@ -88,7 +88,8 @@ func openStore(config Config, log hclog.Logger, fail func(error)) (*store, error
 	files, err := raft.NewFileSnapshotStoreWithLogger(s.dir, 2, log.Named("snapshots"))
 	if err == nil {
 		s.snapshots = snapshotStore{files, s}
-		err = s.claim(config.Name)
+		// The last process may have died between naming a snapshot and syncing that, and this one will build on it.
+		err = errors.Join(syncDir(filepath.Join(s.dir, "snapshots")), s.claim(config.Name))
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("data-dir: %s: %w", s.dir, err), bolt.Close())
