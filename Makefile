@@ -4,9 +4,13 @@ GOLANGCI_LINT ?= golangci-lint
 VERSION ?= $(shell git describe --tags --match 'v[0-9]*' --always --dirty)
 PLATFORMS ?= linux_amd64 linux_arm64 darwin_amd64 darwin_arm64
 
+SEED ?= 1
+DURATION ?= 1m
+RUNS ?= 1
+
 STATIC = CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X main.release=$(VERSION)"
 
-.PHONY: build static dist image test test-race test-traces test-docker lint
+.PHONY: build static dist image test test-race test-traces test-docker chaos chaos-mutants lint
 
 build:
 	go build -o bin/allot ./cmd/allot
@@ -37,10 +41,10 @@ dist:
 test:
 	go test ./...
 
-# The allocator and the model of operations start no goroutine, and would only be slow.
+# The allocator and the model of operations start no goroutine, and would only be slow. The chaos tests build their own server.
 # When a member's address changes, Raft overwrites its ID with an equal string while reading it unlocked.
 test-race:
-	go test -race -skip 'RunConverges|RunsConverge|PlantedBugs|AddressesMayChange' $(shell go list ./... | grep -v /allocator)
+	go test -race -skip 'RunConverges|RunsConverge|PlantedBugs|AddressesMayChange' $(shell go list ./... | grep -v -e /allocator -e /jepsen)
 
 test-traces:
 	$(if $(TRACES),,$(error give TRACES=DIR))
@@ -48,6 +52,12 @@ test-traces:
 
 test-docker: static
 	go test -count=1 -tags docker ./deploy
+
+chaos:
+	go run ./jepsen -seed $(SEED) -duration $(DURATION) -runs $(RUNS)
+
+chaos-mutants:
+	go run ./jepsen -seed $(SEED) -mutants
 
 lint:
 	go build ./...

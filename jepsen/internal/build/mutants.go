@@ -1,0 +1,48 @@
+package build
+
+// A Mutant is a bug to plant. The zero Mutant has none.
+type Mutant struct {
+	Name string
+	// Faults are those that bring it out soonest, and Checker is the one that must catch it.
+	Faults  []string
+	Checker string
+	edits   []edit
+}
+
+// Mutants has at least one for each checker.
+var Mutants = []Mutant{
+	{"no-deduplication", []string{"lose-replies"}, "durable", []edit{
+		{"fsm/session.go", "\t\treturn s.Reply, nil\n", "\n"},
+	}},
+	{"reply-before-commit", []string{"isolate-leader", "kill-leader"}, "durable", []edit{
+		{"cluster/requests.go", "\tif err := g.wait(ctx, w.done); err != nil {", `if len(batch.Steps) == 1 && batch.Steps[0].Command != nil && batch.Steps[0].Command.Command.Op() == "remove_agent" {` +
+			` return api.Reply{Results: make([]api.Result, 1)}, nil }; if err := g.wait(ctx, w.done); err != nil {`},
+	}},
+	{"local-read", []string{"delay", "bridge"}, "linearizable", []edit{
+		{"transport/reads.go", "} else if stale {", "} else if stale || len(parameters) == 0 {"},
+	}},
+	{"field-left-out-of-snapshots", []string{"kill-minority"}, "agreed", []edit{
+		{"allocator/ledger.go", "`msgpack:\"hostname\"`", "`msgpack:\"-\"`"},
+	}},
+	{"no-fencing", []string{"delay"}, "fenced", []edit{
+		{"fsm/session.go", "\tif batch.Session == \"\" {", `if _, refusal := m.find(batch.Session); batch.Session == "" || refusal != nil && refusal.Code == allocator.CodeFenced {`},
+	}},
+	{"no-fsync", []string{"power-cut-all"}, "converged", []edit{
+		{"cluster/store.go", "NoFreelistSync: true,", "NoFreelistSync: true, NoSync: true,"},
+	}},
+	{"removal-leaves-holdings", []string{"kill-leader"}, "conserved", []edit{
+		{"allocator/removal.go", "d.drop(func(*holding) bool { return true })", "d.drop((*holding).offered)"},
+	}},
+	{"stale-total-wins", []string{"delay"}, "durable", []edit{
+		{"allocator/report.go", "r.version != nil && *r.version < d.ConfirmedVersion || s.outdated(d, r)", "s.outdated(d, r)"},
+	}},
+	{"limit-ignored", []string{"kill-leader"}, "conserved", []edit{
+		{"allocator/quota.go", "resources.NewLimits(c.Limits)", "resources.NewLimits(nil)"},
+	}},
+	{"resumed-stream-skips", []string{"cut-connections"}, "agreed", []edit{
+		{"transport/events.go", "\tkeepAlive := time.Tick(time.Second)\n", "keepAlive := time.Tick(time.Second); cursor = x.node.FSM().View().Cursor\n"},
+	}},
+	{"wall-clock-deadlines", []string{"clock-jump"}, "linearizable", []edit{
+		{"cluster/reign.go", "+ time.Since(g.began)", "+ time.Since(g.began.Round(0))"},
+	}},
+}

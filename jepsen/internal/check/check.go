@@ -1,0 +1,31 @@
+// Package check judges a history. Each checker is a function of the history alone.
+package check
+
+import (
+	"fmt"
+
+	"github.com/allot/allot/jepsen/internal/history"
+)
+
+// A Verdict is one checker's.
+type Verdict struct {
+	Checker string
+	// Checked counts the facts that it looked at. A checker that had none has failed.
+	Checked int
+	// Violations are the first few.
+	Violations []string
+}
+
+// Passed reports whether there was something to check, and all of it held.
+func (v Verdict) Passed() bool { return v.Checked > 0 && len(v.Violations) == 0 }
+
+func (v *Verdict) expect(holds bool, format string, args ...any) {
+	if v.Checked++; !holds && len(v.Violations) < 5 {
+		v.Violations = append(v.Violations, fmt.Sprintf(format, args...))
+	}
+}
+
+// All runs every checker. If the history is not linearizable, it draws why in a file.
+func All(h *history.History, picture string) []Verdict {
+	return []Verdict{Linearizable(h, picture), Durable(h), Conserved(h), Fenced(h), Agreed(h), Converged(h)}
+}

@@ -1,0 +1,76 @@
+package check
+
+import (
+	"fmt"
+	"maps"
+	"strings"
+
+	"github.com/allot/allot/jepsen/internal/history"
+)
+
+// Conserved checks that each resource is in exactly one place, and that no role passes its limit.
+func Conserved(h *history.History) Verdict {
+	v := Verdict{Checker: "conserved"}
+	for _, l := range h.Ledgers {
+		v.balances(l, h.Limits)
+	}
+	for _, launch := range h.Launches {
+		for name, amount := range launch.Running {
+			v.expect(amount <= launch.Capacity[name], "with %s, %s ran %v on %v", launch.Task, launch.Agent, launch.Running, launch.Capacity)
+		}
+	}
+	accepted := map[string]bool{}
+	for _, op := range h.Ops {
+		if op.Kind == history.Accept && op.Outcome == history.OK {
+			v.expect(!accepted[op.Key], "offer %s was accepted twice", op.Key)
+			accepted[op.Key] = true
+		}
+	}
+	return v
+}
+
+func revocable(r history.Resource) bool { return strings.HasSuffix(string(r), "!") }
+
+func add(sums map[string]history.Amounts, key string, r history.Resource, amount int64) {
+	if sums[key] == nil {
+		sums[key] = history.Amounts{}
+	}
+	sums[key][r] += amount
+}
+
+func (v *Verdict) balances(l history.Ledger, limits map[string]history.Amounts) {
+	where := fmt.Sprintf("on %s at index %d", l.Node, l.Index)
+	byFramework, byRole, consumed := map[string]history.Amounts{}, map[string]history.Amounts{}, map[string]history.Amounts{}
+	for id, agent := range l.Agents {
+		if agent.Removed() {
+			v.expect(len(agent.Holdings)+len(agent.Available) == 0, "%s, %s is removed and has %v", where, id, agent.Holdings)
+			continue
+		}
+		free, offered := maps.Collect(maps.All(agent.Total)), history.Amounts{}
+		for _, h := range agent.Holdings {
+			for r, amount := range h.Amounts {
+				if free[r] -= amount; h.Task == "" {
+					offered[r] += amount
+				}
+				name, _, _ := strings.Cut(strings.TrimSuffix(string(r), "!"), "@")
+				add(byFramework, h.Framework, r, amount)
+				add(byRole, h.Role, history.Resource(name), amount)
+				add(consumed, h.Role, r, amount)
+			}
+		}
+		// Borrowers keep what was lent beyond a fallen estimate until they are evicted, but no offer does.
+		maps.DeleteFunc(free, func(r history.Resource, left int64) bool {
+			return left == 0 || left < 0 && revocable(r) && offered[r] == 0
+		})
+		v.expect(maps.Equal(free, agent.Available), "%s, %s has %v left over, and %v available", where, id, free, agent.Available)
+	}
+	claimed := maps.Collect(maps.All(l.Frameworks))
+	maps.DeleteFunc(claimed, func(_ string, held history.Amounts) bool { return len(held) == 0 })
+	v.expect(maps.EqualFunc(claimed, byFramework, maps.Equal), "%s, frameworks hold %v, and by the agents %v", where, claimed, byFramework)
+	v.expect(maps.EqualFunc(l.Roles, byRole, maps.Equal), "%s, roles hold %v, and by the agents %v", where, l.Roles, byRole)
+	for role, limit := range limits {
+		for r, most := range limit {
+			v.expect(consumed[role][r] <= most, "%s, %s holds %v, past its limit of %v", where, role, consumed[role], limit)
+		}
+	}
+}

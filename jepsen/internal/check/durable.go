@@ -1,0 +1,69 @@
+package check
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/allot/allot/jepsen/internal/history"
+)
+
+// Durable checks that what was acknowledged stays done, and that nothing was done twice.
+func Durable(h *history.History) Verdict {
+	v := Verdict{Checker: "durable"}
+	performed := map[string]bool{}
+	for _, id := range h.Performed {
+		v.expect(!performed[id], "an agent carried out %s twice", id)
+		performed[id] = true
+	}
+	v.noneComesBack(h.Ledgers)
+	if v.expect(h.End != nil, "there is no final state"); h.End == nil {
+		return v
+	}
+	final, reserved := h.End.Ledger.Agents, reservations(h.End.Ledger)
+	least, most := map[string]int64{}, map[string]int64{}
+	for _, op := range h.Ops {
+		switch ok := op.Outcome == history.OK; {
+		case op.Kind == history.Remove && ok:
+			v.expect(final[op.Key].Removed(), "the removal of %s was acknowledged at %v, and it ends as %q", op.Key, op.Return, final[op.Key].State)
+		case op.Kind == history.Unreserve && ok:
+			v.expect(reserved[op.Key] == 0, "the unreserve of %s was acknowledged at %v, and it is still there", op.Key, op.Return)
+		case op.Kind == history.Count && ok:
+			least[op.Key] += 1000
+			fallthrough
+		case op.Kind == history.Count && op.Outcome == history.Unknown:
+			most[op.Key] += 1000
+		}
+	}
+	for key := range most {
+		v.expect(least[key] <= reserved[key] && reserved[key] <= most[key], "%s should be from %d to %d, and is %d", key, least[key]/1000, most[key]/1000, reserved[key]/1000)
+	}
+	return v
+}
+
+// reservations returns the amount under each label. A gone agent keeps its last total, which counts nowhere.
+func reservations(l history.Ledger) map[string]int64 {
+	byLabel := map[string]int64{}
+	for _, agent := range l.Agents {
+		for resource, amount := range agent.Total {
+			if _, label, reserved := strings.Cut(string(resource), "#"); reserved && agent.State != "gone" {
+				byLabel[label] += amount
+			}
+		}
+	}
+	return byLabel
+}
+
+// noneComesBack relies on each label being reserved once only.
+func (v *Verdict) noneComesBack(ledgers []history.Ledger) {
+	lastSeen := map[string]int{}
+	ledgers = slices.SortedFunc(slices.Values(ledgers), func(a, b history.Ledger) int { return cmp.Compare(a.Index, b.Index) })
+	for i, l := range ledgers {
+		for label := range reservations(l) {
+			if last, seen := lastSeen[label]; seen {
+				v.expect(last == i-1, "%s was gone at index %d, and back at %d", label, ledgers[i-1].Index, l.Index)
+			}
+			lastSeen[label] = i
+		}
+	}
+}

@@ -1,0 +1,93 @@
+package check
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/anishathalye/porcupine"
+
+	"github.com/allot/allot/jepsen/internal/history"
+)
+
+// patience is for each cell.
+var patience = time.Minute
+
+// Linearizable checks that the writes and reads of each cell fit one order that keeps to real time.
+func Linearizable(h *history.History, picture string) Verdict {
+	v, cells := Verdict{Checker: "linearizable"}, cellOperations(h.Ops)
+	for _, key := range slices.Sorted(maps.Keys(cells)) {
+		result, info := porcupine.CheckOperationsVerbose(model, cells[key], patience)
+		if v.Checked += len(cells[key]); result == porcupine.Ok {
+			continue
+		}
+		what := map[porcupine.CheckResult]string{porcupine.Illegal: "fit no order", porcupine.Unknown: "could not be checked in time"}[result]
+		v.Violations = []string{fmt.Sprintf("the %d operations on %s %s; see %s", len(cells[key]), key, what, picture)}
+		if err := porcupine.VisualizePath(model, info, picture); err != nil {
+			v.Violations = append(v.Violations, err.Error())
+		}
+		break
+	}
+	return v
+}
+
+// cellOperations holds the client library to its word: a write whose outcome is
+// unknown takes effect, if it does, before any later call of its session.
+func cellOperations(ops []history.Op) map[string][]porcupine.Operation {
+	cells, clients, nextAnswer := map[string][]porcupine.Operation{}, map[string]int{}, map[string]int64{}
+	for _, op := range slices.Backward(ops) {
+		if !strings.HasPrefix(string(op.Kind), "cell ") || op.Kind == history.CellRead && op.Outcome != history.OK {
+			continue
+		}
+		if _, seen := clients[op.Client]; !seen {
+			clients[op.Client], nextAnswer[op.Client] = len(clients), math.MaxInt64
+		}
+		if op.Outcome != history.Unknown {
+			nextAnswer[op.Client] = int64(op.Return)
+		}
+		cells[op.Key] = append(cells[op.Key], porcupine.Operation{ClientId: clients[op.Client], Input: op, Call: int64(op.Call), Return: nextAnswer[op.Client]})
+	}
+	return cells
+}
+
+var model = (&porcupine.NondeterministicModel{
+	Init: func() []any { return []any{history.Cell{}} },
+	Step: func(state, input, _ any) []any {
+		before, op := state.(history.Cell), input.(history.Op)
+		after, outcome := step(before, op.Kind)
+		switch {
+		case op.Outcome == history.Unknown:
+			return []any{before, after}
+		case op.Outcome != outcome,
+			op.Kind == history.CellRead && op.Cell != before,
+			op.Kind == history.CellReserve && outcome == history.OK && op.Cell.Version != after.Version:
+			return nil
+		}
+		return []any{after}
+	},
+	DescribeOperation: func(input, _ any) string {
+		op := input.(history.Op)
+		return fmt.Sprintf("%s: %s %+v", op.Kind, op.Outcome, op.Cell)
+	},
+	DescribeState: func(state any) string { return fmt.Sprintf("%+v", state) },
+}).ToModel()
+
+// step is the model. The version counts operations on resources, so one that is done twice shows.
+func step(c history.Cell, kind history.Kind) (history.Cell, history.Outcome) {
+	switch {
+	case kind == history.CellAdd:
+		c.Known, c.Present, c.Reserved = true, true, 0
+	case kind == history.CellRemove:
+		c.Present = false
+	case kind == history.CellReserve && !c.Present, kind == history.CellUnreserve && !c.Known:
+		return c, "not_found"
+	case kind == history.CellReserve:
+		c.Reserved, c.Version = c.Reserved+1, c.Version+1
+	case kind == history.CellUnreserve && c.Reserved > 0:
+		c.Reserved, c.Version = 0, c.Version+1
+	}
+	return c, history.OK
+}

@@ -1,0 +1,89 @@
+package nemesis
+
+import (
+	"fmt"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/allot/allot/internal/chaos"
+	"github.com/allot/allot/jepsen/internal/testbed"
+)
+
+var processFaults = []fault{
+	{name: "kill-leader", do: func(t *turn) string {
+		if nodes, led := t.ledRoles(); led {
+			return t.kill(nodes[0])
+		}
+		return ""
+	}},
+	{name: "kill-minority", do: func(t *turn) string {
+		nodes, _ := t.roles()
+		return t.kill(nodes[1])
+	}},
+	{name: "kill-all", do: func(t *turn) string { return t.kill(t.Bed.Nodes...) }},
+	{name: "pause", do: pause},
+	{name: "clock-jump", do: jumpClock},
+	crash("append"), crash("truncate"), crash("sync"), crash("apply"), crash("snapshot"), crash("restore"),
+}
+
+// kill signals all before it waits for any, so that they die together.
+func (t *turn) kill(nodes ...*testbed.Node) string {
+	var killed []string
+	for _, n := range nodes {
+		if n.Signal(syscall.SIGKILL) {
+			killed = append(killed, n.Name)
+		}
+	}
+	t.last()
+	for _, n := range nodes {
+		n.Start()
+	}
+	return strings.Join(killed, " ")
+}
+
+func pause(t *turn) string {
+	nodes, _ := t.roles()
+	n := nodes[t.IntN(2)]
+	defer n.Signal(syscall.SIGCONT)
+	defer t.last()
+	return said(n.Signal(syscall.SIGSTOP), n.Name)
+}
+
+// jumpClock leaves the clock where it lands, so nodes come to disagree.
+func jumpClock(t *turn) string {
+	nodes, _ := t.roles()
+	n, seconds := nodes[t.IntN(2)], []int64{-400 * 86400, -3600, -5, 5, 3600, 86400, 400 * 86400}[t.IntN(7)]
+	noted := n.Watch(chaos.NoteClock)
+	n.Order(func(o *chaos.Orders) { o.ClockSeconds = seconds })
+	defer t.last()
+	return said(until(t.ctx, time.Second, noted), fmt.Sprintf("%s to %+d s", n.Name, seconds))
+}
+
+// crash has a node die at a point, and half the time lose its power too.
+func crash(point string) fault {
+	return fault{name: "crash-" + point, do: func(t *turn) string {
+		nodes, _ := t.roles()
+		n, at, cut := nodes[t.IntN(2)], point+[]string{"/before", "/after"}[t.IntN(2)], t.IntN(2) == 0
+		if point == "restore" {
+			n = nodes[1] // It falls behind, and is sent a snapshot.
+			lift := t.Bed.Network.Impose(&testbed.Rule{Covers: touching(n), Cut: 1})
+			t.wait(1000, 1500)
+			lift()
+		}
+		noted := n.Watch(at)
+		n.Order(func(o *chaos.Orders) { o.Crash = at })
+		until(t.ctx, 2*time.Second, noted)
+		n.Order(func(o *chaos.Orders) { o.Crash = "" })
+		if !noted() {
+			return ""
+		}
+		if n.Kill(); cut {
+			n.CutPower()
+			at += " with a power cut"
+		}
+		t.wait(0, 500)
+		n.Start()
+		return n.Name + " " + at
+	}}
+}

@@ -1,0 +1,160 @@
+package workload
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"math"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/allocator/resources"
+	"github.com/allot/allot/client"
+	"github.com/allot/allot/jepsen/internal/history"
+)
+
+// audit reads every replica at the same moment, so that some reads are of one index.
+func (a actor) audit() {
+	for a.pause(a.busy, 400*time.Millisecond*a.pace) {
+		ctx, cancel := context.WithTimeout(a.ctx, 300*time.Millisecond)
+		_, _ = a.readReplicas(ctx) // Some are down.
+		cancel()
+	}
+}
+
+func (w *Workload) readReplicas(ctx context.Context) ([]history.Ledger, error) {
+	ledgers, errs := make([]history.Ledger, len(w.nodes)), make([]error, len(w.nodes))
+	var reads sync.WaitGroup
+	for i, node := range w.nodes {
+		reads.Go(func() {
+			var state client.State
+			if state, errs[i] = node.State(ctx, client.Stale()); errs[i] != nil {
+				return
+			}
+			ledgers[i], errs[i] = ledger(fmt.Sprint("n", i+1), state)
+			brief := ledgers[i]
+			brief.Agents, brief.Weights = map[string]history.Agent{}, nil
+			for id, agent := range ledgers[i].Agents {
+				if strings.HasPrefix(id, "agent-") || len(agent.Holdings) > 0 {
+					brief.Agents[id] = agent
+				}
+			}
+			w.recorder.With(func(h *history.History) { h.Ledgers = append(h.Ledgers, brief) })
+		})
+	}
+	reads.Wait()
+	return ledgers, errors.Join(errs...)
+}
+
+const probe = "probe"
+
+// Probe adds an agent, which a cluster that serves will offer.
+func (w *Workload) Probe(ctx context.Context) error {
+	session, err := w.cluster.OpenSession(ctx)
+	if err != nil {
+		return err
+	}
+	_, err = session.AddAgent(ctx, allocator.AddAgent{Agent: probe, Total: capacity})
+	return errors.Join(err, session.Close(ctx))
+}
+
+// End looks at the agents and the ledger. It fails unless every replica has that very index.
+func (w *Workload) End(ctx context.Context) (*history.End, error) {
+	state, err := w.cluster.State(ctx)
+	if err != nil {
+		return nil, err
+	}
+	end := &history.End{Agents: map[string]history.Agent{}, Probe: probe}
+	if end.Ledger, err = ledger("the leader", state); err != nil {
+		return nil, err
+	}
+	for _, id := range w.fleet.ids() {
+		w.fleet.with(id, func(g *agent) bool {
+			end.Agents[id] = history.Agent{State: string(allocator.Registered), Version: g.state.ResourceVersion, Total: amounts(g.state.Total), Holdings: holdings(nil, g.holdings())}
+			return true
+		})
+	}
+	replicas, err := w.readReplicas(ctx)
+	for _, replica := range replicas {
+		if err == nil && replica.Index != state.Index {
+			err = fmt.Errorf("%s is at index %d, and the leader was at %d", replica.Node, replica.Index, state.Index)
+		}
+	}
+	return end, err
+}
+
+func digest[T any](value T) (string, error) {
+	sum := sha256.New()
+	err := json.MarshalWrite(sum, value, json.Deterministic(true))
+	return fmt.Sprintf("%.8x", sum.Sum(nil)), err
+}
+
+func ledger(node string, state client.State) (l history.Ledger, err error) {
+	l = history.Ledger{
+		Node: node, Index: state.Index, Agents: map[string]history.Agent{},
+		Frameworks: map[string]history.Amounts{}, Roles: map[string]history.Amounts{}, Weights: map[string]float64{},
+	}
+	for _, a := range state.Agents {
+		l.Agents[a.Agent] = history.Agent{
+			State: string(a.State), Version: a.ResourceVersion, Total: amounts(a.Total), Available: amounts(a.Available), Holdings: holdings(a.Offered, a.Allocated),
+		}
+	}
+	for _, f := range state.Frameworks {
+		l.Frameworks[f.Framework] = history.Amounts{}
+		for _, h := range holdings(f.Offered, f.Allocated) {
+			for resource, amount := range h.Amounts {
+				l.Frameworks[f.Framework][resource] += amount
+			}
+		}
+	}
+	for _, r := range state.Roles {
+		if l.Weights[r.Role] = r.Weight; len(r.Held) > 0 {
+			l.Roles[r.Role] = history.Amounts{}
+		}
+		for name, amount := range r.Held {
+			l.Roles[r.Role][history.Resource(name)] = int64(math.Round(amount * 1000))
+		}
+	}
+	for _, offer := range state.Offers {
+		l.Offers = append(l.Offers, offer.ID)
+	}
+	for _, op := range state.Operations {
+		if !op.State.Terminal() {
+			l.Pending = append(l.Pending, fmt.Sprintf("operation %s on %q", op.ID, op.Agent))
+		}
+	}
+	for _, e := range state.Evictions {
+		l.Pending = append(l.Pending, "the eviction of "+e.Executor)
+	}
+	l.Digest, err = digest(state)
+	return l, err
+}
+
+func holdings(offered []allocator.Offer, allocated []allocator.Holding) (list []history.Holding) {
+	for _, o := range offered {
+		list = append(list, history.Holding{Framework: o.Framework, Role: o.Role, Amounts: amounts(o.Resources)})
+	}
+	for _, h := range allocated {
+		list = append(list, history.Holding{Framework: h.Framework, Role: h.Role, Task: h.Executor, Amounts: amounts(h.Resources)})
+	}
+	return list
+}
+
+func amounts(bag resources.Bag) history.Amounts {
+	all := history.Amounts{}
+	for r := range bag.All() {
+		name := r.Name
+		if r.Revocable {
+			name += "!"
+		} else if r.Reserved() {
+			name += "@" + r.Role() + "#" + r.Reservations[0].Labels.Labels[0].Value
+		}
+		all[history.Resource(name)] += int64(r.Scalar)
+	}
+	return all
+}

@@ -1,0 +1,196 @@
+package workload
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/client"
+	"github.com/allot/allot/jepsen/internal/history"
+)
+
+// A master makes all its decisions in one goroutine, so what it tells Allot of an agent's tasks is never out of date.
+type master struct {
+	actor
+	session *client.Session
+	courier *client.Courier
+	inbox   chan letter
+	made    int // names
+}
+
+type letter struct {
+	agent   string
+	message client.FromAgent
+}
+
+func (a actor) electMasters() {
+	for epoch := uint64(1); a.ctx.Err() == nil; epoch++ {
+		a.reign(epoch)
+	}
+}
+
+// reign ends with the master either crashing, or going deaf and sending on while the next takes over.
+func (a actor) reign(epoch uint64) {
+	alive, crash := context.WithCancel(a.ctx)
+	hearing, deafen := context.WithCancel(alive)
+	defer deafen()
+	m, marker := a.newMaster(alive, epoch), a.newMaster(alive, epoch)
+	if !m.open() {
+		crash()
+		return
+	}
+	a.fleet.Lock()
+	a.fleet.epoch, marker.session = epoch, m.session
+	a.fleet.Unlock()
+	a.rest.Go(marker.mark)
+	a.rest.Go(func() { m.serve(hearing) })
+	if a.pause(a.busy, 3*time.Second) && epoch > 1 {
+		a.newMaster(alive, epoch-1).open() // It won an earlier election, and comes late.
+	}
+	if a.busy.Err() != nil {
+		<-a.ctx.Done()
+	}
+	if context.AfterFunc(a.ctx, crash); a.IntN(3) == 0 {
+		crash()
+	}
+}
+
+func (a actor) newMaster(alive context.Context, epoch uint64) *master {
+	m := &master{actor: a.actor(fmt.Sprint("master ", epoch)), inbox: make(chan letter, 64)}
+	m.alive, m.epoch = alive, epoch
+	return m
+}
+
+func (m *master) open() bool {
+	return m.record(history.Op{Kind: history.Open}, func(*history.Op) (err error) {
+		if m.session, err = m.cluster.OpenMaster(m.alive, m.epoch); err == nil {
+			context.AfterFunc(m.alive, func() { _ = m.session.Close(m.alive) }) // It drops what is queued, as a crash does.
+		}
+		return err
+	}).Outcome == history.OK
+}
+
+// mark leaves a trace of a master in the state, for as long as the cluster lets it.
+func (m *master) mark() {
+	role := fmt.Sprint("master-", m.epoch)
+	for n := 2; m.pause(m.busy, 50*time.Millisecond) && m.session.Err() == nil; n++ {
+		m.do(history.Op{Kind: history.Mark, Key: role, Value: n}, allocator.SetWeights{Weights: map[string]float64{role: float64(n)}})
+	}
+}
+
+func (m *master) do(op history.Op, command allocator.Command) bool {
+	op, _ = m.write(m.alive, m.session, op, command)
+	return op.Outcome == history.OK
+}
+
+func (m *master) serve(hearing context.Context) {
+	m.courier = m.session.NewCourier(100*time.Millisecond, m.tell)
+	events := make(chan allocator.Event)
+	go func() {
+		for event, err := range m.session.Events(hearing) {
+			if err == nil {
+				select {
+				case events <- event:
+				case <-hearing.Done():
+				}
+			}
+		}
+	}()
+	for _, framework := range frameworks {
+		m.do(history.Op{Key: framework.Framework}, framework)
+	}
+	for chores := time.Tick(40 * time.Millisecond); m.alive.Err() == nil && m.session.Err() == nil; {
+		select {
+		case event := <-events:
+			m.hear(event)
+		case l := <-m.inbox:
+			m.receive(l)
+		case <-chores:
+			if m.tendFleet(); m.busy.Err() == nil {
+				m.disturb()
+			} else {
+				m.vacate()
+			}
+		}
+	}
+}
+
+// withOwn reports whether an agent is registered with this master.
+func (m *master) withOwn(id string, use func(*agent)) bool {
+	return m.fleet.with(id, func(g *agent) bool {
+		if g.master == m {
+			use(g)
+		}
+		return g.master == m
+	})
+}
+
+func (m *master) receive(l letter) {
+	if l.message.Empty() || !m.withOwn(l.agent, func(*agent) {}) {
+		return
+	}
+	m.record(history.Op{Kind: "agent's message", Key: l.agent}, func(*history.Op) error {
+		err := m.courier.Receive(m.alive, l.agent, l.message)
+		if errors.Is(err, allocator.CodeNotFound) {
+			m.withOwn(l.agent, func(g *agent) { g.master = nil })
+		}
+		return err
+	})
+}
+
+// tendFleet repeats the registry's removals, and lets one agent register.
+func (m *master) tendFleet() {
+	m.fleet.Lock()
+	doomed := slices.Clone(m.fleet.doomed)
+	m.fleet.Unlock()
+	for _, id := range doomed {
+		if m.do(history.Op{Kind: history.Remove, Key: id}, allocator.RemoveAgent{Agent: id, Gone: true}) {
+			m.fleet.Lock()
+			m.fleet.doomed = slices.DeleteFunc(m.fleet.doomed, func(other string) bool { return other == id })
+			m.fleet.Unlock()
+		}
+	}
+	for _, id := range m.fleet.ids() {
+		var report client.FromAgent
+		add := allocator.AddAgent{Agent: id}
+		if m.fleet.with(id, func(g *agent) bool {
+			if g.master == m || m.fleet.epoch > m.epoch {
+				return false
+			}
+			g.master, report, add.Used = m, g.state.Report(), g.holdings()
+			return true
+		}) {
+			m.record(history.Op{Kind: "register", Key: id}, func(*history.Op) error { return m.courier.AddAgent(m.alive, add, report) })
+			return
+		}
+	}
+}
+
+// disturb does one of the things that befall an agent.
+func (m *master) disturb() {
+	id := m.fleet.ids()[m.IntN(fleetSize)]
+	switch n := m.IntN(100); {
+	case n < 3: // Its tasks die with it, or it could bring their role past its limit when it returns.
+		if m.withOwn(id, func(g *agent) { g.master, g.tasks = nil, map[string]*task{} }) {
+			m.do(history.Op{Key: id}, allocator.RemoveAgent{Agent: id})
+		}
+	case n < 4:
+		m.withOwn(id, func(*agent) {
+			delete(m.fleet.agents, id)
+			m.fleet.doomed = append(m.fleet.doomed, id)
+			m.fleet.grow()
+		})
+	case n < 30:
+		m.tell(id, client.ToAgent{Report: true})
+	case n < 50:
+		m.unreserve(id)
+	default:
+		var tasks []allocator.Holding
+		if m.withOwn(id, func(g *agent) { tasks = g.holdings() }); len(tasks) > 0 {
+			m.finish("release", id, tasks[m.IntN(len(tasks))].Executor)
+		}
+	}
+}

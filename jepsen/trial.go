@@ -1,0 +1,100 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/allot/allot/client"
+	"github.com/allot/allot/jepsen/internal/check"
+	"github.com/allot/allot/jepsen/internal/history"
+	"github.com/allot/allot/jepsen/internal/nemesis"
+	"github.com/allot/allot/jepsen/internal/report"
+	"github.com/allot/allot/jepsen/internal/testbed"
+	"github.com/allot/allot/jepsen/internal/workload"
+)
+
+// A trial is the settings of one run.
+type trial struct {
+	seed     uint64
+	faults   []string
+	duration time.Duration
+	// patience is how long a cluster without faults may take to recover.
+	patience time.Duration
+}
+
+// run replaces a directory with the report and, if the run fails, all the evidence.
+func (t trial) run(ctx context.Context, binary, dir string) (*report.Result, error) {
+	nodes := filepath.Join(dir, "nodes")
+	if err := errors.Join(os.RemoveAll(dir), os.MkdirAll(nodes, 0o700)); err != nil {
+		return nil, err
+	}
+	recorder := history.NewRecorder()
+	if err := errors.Join(t.play(ctx, binary, nodes, recorder), ctx.Err()); err != nil {
+		return nil, fmt.Errorf("%w (the nodes' logs are in %s)", err, nodes)
+	}
+	result := &report.Result{Seed: t.seed, Duration: t.duration, Dir: dir}
+	recorder.With(func(h *history.History) { result.History = *h })
+	result.Verdicts = append(check.All(&result.History, filepath.Join(dir, "porcupine.html")), check.Enough(&result.History, t.duration))
+	if result.Passed() {
+		return result, errors.Join(result.WriteHTML(), os.RemoveAll(nodes))
+	}
+	data, err := json.Marshal(result.History)
+	return result, errors.Join(err, result.WriteHTML(), os.WriteFile(filepath.Join(dir, "history.json"), data, 0o600))
+}
+
+func (t trial) play(ctx context.Context, binary, dir string, recorder *history.Recorder) error {
+	bed, err := testbed.Start(binary, dir, recorder)
+	if err != nil {
+		return err
+	}
+	defer bed.Close()
+	operator, err := client.New(bed.Endpoints())
+	if err != nil {
+		return err
+	}
+	n := &nemesis.Nemesis{Bed: bed, Client: operator, Recorder: recorder, Patience: t.patience}
+	if err := n.Mend(ctx); err != nil {
+		return fmt.Errorf("the cluster did not form: %w", err)
+	}
+	w, err := workload.Start(ctx, bed.Endpoints(), recorder, t.seed, t.duration)
+	if err != nil {
+		return err
+	}
+	defer w.Stop()
+	n.Run(ctx, t.seed, t.faults, t.duration)
+
+	ctx, cancel := context.WithTimeout(ctx, t.patience)
+	defer cancel()
+	w.Calm(ctx)
+	if err := errors.Join(w.Probe(ctx), settle(ctx, w, recorder)); err != nil {
+		recorder.Mishap(fmt.Sprint("after the faults: ", err))
+	}
+	return nil
+}
+
+// settle records the end once the world has come to rest, or else as it last was.
+func settle(ctx context.Context, w *workload.Workload, recorder *history.Recorder) error {
+	for {
+		end, err := w.End(ctx)
+		settled := err == nil && check.Settled(end).Passed()
+		if end != nil {
+			recorder.With(func(h *history.History) {
+				h.End = end
+				settled = settled && check.Heard(h).Passed()
+			})
+		}
+		if settled {
+			return nil
+		}
+		select {
+		case <-time.After(100 * time.Millisecond):
+		case <-ctx.Done():
+			return errors.Join(errors.New("it did not come to rest"), err)
+		}
+	}
+}
