@@ -2,6 +2,7 @@ package usage
 
 import (
 	"cmp"
+	"maps"
 	"math"
 	"slices"
 	"time"
@@ -32,6 +33,7 @@ var unknown = reading{-1, -1}
 // the window. Times are the caller's own, from any origin, and must not run backwards.
 type History struct {
 	series map[name]*series
+	window time.Duration // of the last report
 }
 
 type series struct {
@@ -44,22 +46,20 @@ type series struct {
 }
 
 type peak struct {
-	since, expiry time.Duration
-	used          reading
+	since, until time.Duration // its first and last samples
+	used         reading
 }
 
-// Record takes in a report that has just arrived, whose peaks count for the
+// Record takes in a report that has just arrived. From now on all peaks count for the
 // length of the window. It returns the time after which one of its samples is stale.
 func (h *History) Record(now, window time.Duration, report Report) (fresh time.Duration) {
 	if h.series == nil {
 		h.series = map[name]*series{}
 	}
-	for key, s := range h.series {
-		if s.present = false; now-s.received > max(window, StaleAfter) {
-			delete(h.series, key)
-		}
+	for _, s := range h.series {
+		s.present = false
 	}
-	fresh = now + StaleAfter
+	h.window, fresh = window, now+StaleAfter
 	for _, sample := range report.Executors {
 		if sample.Statistics == nil {
 			continue
@@ -72,6 +72,8 @@ func (h *History) Record(now, window time.Duration, report Report) (fresh time.D
 		s.record(now, window, sample.Statistics.clone())
 		fresh = min(fresh, s.received+StaleAfter)
 	}
+	// One that is still reported stays however old it is, or its next repeat would pass for news.
+	maps.DeleteFunc(h.series, func(_ name, s *series) bool { return !s.present && now-s.received > max(window, StaleAfter) })
 	return fresh
 }
 
@@ -122,12 +124,12 @@ func (s *series) record(now, window time.Duration, next Statistics) {
 	if next.MemRSSBytes != nil || next.MemTotalBytes != nil {
 		s.used[1] = max(value(next.MemRSSBytes), value(next.MemTotalBytes)) / (1 << 20)
 	}
-	s.peaks = slices.DeleteFunc(s.peaks, func(p peak) bool { return p.expiry <= now })
+	s.peaks = slices.DeleteFunc(s.peaks, func(p peak) bool { return now-p.until >= window })
 	if n := len(s.peaks); n == 0 || n <= peaksPerWindow && now-s.peaks[n-1].since >= window/peaksPerWindow {
 		s.peaks = append(s.peaks, peak{since: now, used: unknown})
 	}
 	newest := &s.peaks[len(s.peaks)-1]
-	newest.expiry, newest.used = max(newest.expiry, now+window), newest.used.max(s.used)
+	newest.until, newest.used = now, newest.used.max(s.used)
 }
 
 func value(v *float64) float64 { return *cmp.Or(v, new(0.0)) }
@@ -152,7 +154,7 @@ func (h *History) View(now time.Duration, total resources.Bag, executors []Execu
 	for i, given := range executors {
 		e := Executor{Framework: given.Framework, Executor: given.Executor, Allocated: given.Allocated}
 		if s := h.series[e.name()]; s != nil && s.present && now-s.received <= StaleAfter {
-			s.describe(now, &e)
+			s.describe(now, h.window, &e)
 		}
 		owned := e.Allocated.Filter(isFirm)
 		for name, used := range e.Used {
@@ -168,10 +170,10 @@ func (h *History) View(now time.Duration, total resources.Bag, executors []Execu
 	return v
 }
 
-func (s *series) describe(now time.Duration, e *Executor) {
+func (s *series) describe(now, window time.Duration, e *Executor) {
 	highest := s.used
 	for _, p := range s.peaks {
-		if now < p.expiry {
+		if now-p.until < window {
 			highest = highest.max(p.used)
 		}
 	}

@@ -106,3 +106,28 @@ func TestSlackLendsWhatIsIdleAtThePeak(t *testing.T) {
 		assert.Equal(t, Fixed{bag(want)}.Estimate(v).String(), s.Estimate(v).String())
 	}
 }
+
+func TestAStuckCollectorStaysStale(t *testing.T) {
+	h := record(beat{0, 0, 0, 100})
+	for at := 70.0; at < 300; at += 10 {
+		h.Record(seconds(at), 100*time.Second, beat{at, 0, 0, 100}.report())
+		assert.Empty(t, viewAt(h, at).UsageSlack, at)
+	}
+	h.Record(seconds(300), 100*time.Second, Report{})
+	assert.Empty(t, h.series)
+}
+
+func TestAShorterWindowAppliesToEarlierPeaks(t *testing.T) {
+	h := record(beat{0, 0, 0, 300})
+	h.Record(seconds(30), 20*time.Second, beat{30, 30, 30, 100}.report())
+	assert.Equal(t, map[string]float64{"cpus": 1, "mem": 100}, viewAt(h, 30).Executors[0].Peak)
+}
+
+func TestWhatIsUsedWithoutAnAllocationIsNotLent(t *testing.T) {
+	v := View{Executors: []Executor{
+		{Allocated: bag("cpus:4;mem:400"), Peak: map[string]float64{"cpus": 1, "mem": 100}},
+		{Allocated: bag("cpus:1"), Peak: map[string]float64{"cpus": 1, "mem": 200}},
+		{Allocated: Fixed{bag("cpus:1")}.Estimate(View{}), Peak: map[string]float64{"cpus": 2}},
+	}}
+	assert.Equal(t, Fixed{bag("cpus:3;mem:100")}.Estimate(v).String(), Slack{}.Estimate(v).String())
+}

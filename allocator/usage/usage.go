@@ -56,7 +56,8 @@ type Fixed struct {
 func (f Fixed) Estimate(View) resources.Bag { return revocable(f.Resources.Quantities()) }
 
 // Slack lends what executors have left idle even at their peak. What one uses
-// beyond its allocation is taken from what the others leave.
+// beyond its allocation is taken from what the others leave, unless it has
+// only borrowed that resource.
 type Slack struct {
 	// Margin is the fraction of that to keep back.
 	Margin float64
@@ -72,8 +73,9 @@ func (s Slack) Estimate(v View) resources.Bag {
 	for _, e := range v.Executors {
 		owned := e.Allocated.Filter(isFirm)
 		for name, peak := range e.Peak {
-			if own := owned.Size(name).Float(); own > 0 {
-				idle[name] += max(own-peak, 0) - max(peak-e.Allocated.Size(name).Float(), 0)
+			own, all := owned.Size(name).Float(), e.Allocated.Size(name).Float()
+			if onlyBorrowed := own == 0 && all > 0; !onlyBorrowed {
+				idle[name] += max(own-peak, 0) - max(peak-all, 0)
 			}
 		}
 		if s.LendReservations {

@@ -29,7 +29,7 @@ type account struct {
 	external resources.Bag
 	opened   time.Duration
 	heard    time.Duration // its last report, or else opened
-	readings int           // the reports that had news
+	readings int           // the reports that moved stale
 	stale    time.Duration // when its oldest sample goes stale
 
 	// inherited is the estimate of an earlier leader, who knew of peaks that this one does not.
@@ -123,6 +123,11 @@ func (d *Desk) Sweep(view *allocator.View, now time.Duration) (estimates []alloc
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	reconfigured := !reflect.DeepEqual(setting, d.setting)
+	if d.setting.Estimator != "" && d.setting.Estimator != setting.Estimator {
+		for _, a := range d.accounts {
+			a.inherited = resources.Bag{} // It was another estimator's.
+		}
+	}
 	d.setting = setting
 	for id, lender := range view.Lenders() {
 		d.open(id, lender, now)
@@ -133,8 +138,13 @@ func (d *Desk) Sweep(view *allocator.View, now time.Duration) (estimates []alloc
 			delete(d.accounts, id)
 			continue
 		}
+		changed := !lender.Same(a.lender)
+		if changed {
+			_, executors := lender.Allocations()
+			a.history.Keep(executors) // A new executor may take the name of one that has ended.
+		}
 		expiring := now > a.stale && !lender.Estimate().Empty()
-		if !a.settled || reconfigured || expiring || !lender.Same(a.lender) {
+		if !a.settled || reconfigured || expiring || changed {
 			if estimate, material := a.review(setting, lender, now); material {
 				estimates = append(estimates, allocator.Estimate{Agent: id, Resources: estimate})
 			}
@@ -174,7 +184,9 @@ func (a *account) slack(setting allocator.Oversubscription, lender allocator.Len
 		case waiting && a.readings == 0:
 			e.Peak = map[string]float64{"cpus": 0, "mem": 0}
 		case waiting && e.Statistics != nil:
-			e.Peak["cpus"] = 0
+			if _, known := e.Peak["cpus"]; !known {
+				e.Peak["cpus"] = 0
+			}
 		}
 	}
 	return estimator.Estimate(view).Intersect(a.inherited)

@@ -137,3 +137,37 @@ func TestTheViewWorksWithLendingOff(t *testing.T) {
 	_, err = l.desk.Usage(l.state.View(), l.now, "other")
 	assert.ErrorIs(t, err, allocator.CodeNotFound)
 }
+
+func TestAStuckExecutorHidesNoOthersUseFromANewLeader(t *testing.T) {
+	l := lendingEight(t)
+	l.do(allocator.AddProvider{Agent: "a", Total: resources.MustParse("mem:1"), Used: []allocator.Holding{
+		{Framework: "f", Role: "web", Executor: "stuck", Resources: resources.MustParse("mem:1")},
+	}})
+	l.desk = new(Desk)
+	for range 2 {
+		l.now += 10 * time.Second
+		_, _, err := l.desk.Report(l.state.View(), l.now, "a", usage.Report{Executors: []usage.Sample{
+			{Framework: "f", Executor: "e", Statistics: &usage.Statistics{Timestamp: new(l.now.Seconds()), CPUsUserTimeSecs: new(7 * l.now.Seconds())}},
+			{Framework: "f", Executor: "stuck", Statistics: &usage.Statistics{Timestamp: new(1.0)}},
+		}})
+		require.NoError(t, err)
+	}
+	assert.Equal(t, 3, l.wait(0))
+}
+
+func TestAnExecutorDoesNotInheritTheSamplesOfItsName(t *testing.T) {
+	l := lendingEight(t)
+	l.do(allocator.Release{Framework: "f", Agent: "a", Role: "web", Executor: "e"})
+	require.Zero(t, l.wait(1))
+	ten := resources.MustParse("cpus:10")
+	l.do(allocator.AddProvider{Agent: "a", Total: ten, Used: []allocator.Holding{{Framework: "f", Role: "web", Executor: "e", Resources: ten}}})
+	assert.Zero(t, l.wait(1))
+}
+
+func TestAnInheritedEstimateEndsWithItsEstimator(t *testing.T) {
+	l := lendingEight(t)
+	l.desk = new(Desk)
+	require.Equal(t, 8, l.wait(0))
+	l.do(allocator.Configure{Oversubscription: &allocator.Oversubscription{Estimator: allocator.EstimatorExternal}})
+	assert.Zero(t, l.wait(1))
+}
