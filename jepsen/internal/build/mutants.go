@@ -15,8 +15,8 @@ var Mutants = []Mutant{
 		{"fsm/session.go", "\t\treturn s.Reply, nil\n", "\n"},
 	}},
 	{"reply-before-commit", []string{"isolate-leader", "kill-leader"}, "durable", []edit{
-		{"cluster/requests.go", "\tif err := g.wait(ctx, w.done); err != nil {", `if len(batch.Steps) == 1 && batch.Steps[0].Command != nil && batch.Steps[0].Command.Command.Op() == "remove_agent" {` +
-			` return api.Reply{Results: make([]api.Result, 1)}, nil }; if err := g.wait(ctx, w.done); err != nil {`},
+		after("cluster/requests.go", "CodeOverloaded.Errorf(\"%d writes are waiting\", maxQueued)\n\t}\n",
+			`if sleep(ctx, 20*time.Millisecond); len(w.done) == 0 && batch.Session != "" { return api.Reply{Results: make([]api.Result, len(batch.Steps))}, nil }`),
 	}},
 	{"local-read", []string{"delay", "bridge"}, "linearizable", []edit{
 		{"transport/reads.go", "} else if stale {", "} else if stale || len(parameters) == 0 {"},

@@ -161,7 +161,7 @@ func (a actor) write(ctx context.Context, session *client.Session, op history.Op
 	}
 	return a.record(op, func(op *history.Op) (err error) {
 		result, err = session.Do(ctx, command)
-		if op.Index = result.Index; op.Kind == history.CellReserve && err == nil {
+		if op.Index = result.Index; op.Kind == history.CellReserve && len(result.Operations) > 0 {
 			op.Cell.Version = int(result.Operations[0].ResourceVersion)
 		}
 		return err
