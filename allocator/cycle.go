@@ -19,15 +19,20 @@ func (v *View) Plan(agents []string, random *rand.Rand) Plan {
 	}
 	c := newCycle(v)
 	var sites, closing []*site
+	var spare []site // One allocation serves many.
 	consider := func(a *agent) {
 		available := a.onOffer()
 		offerable := v.policy.offerable(a) && c.worthOffering(available)
 		if !offerable && a.Window == nil {
 			return
 		}
-		s := &site{agent: a, available: available}
+		if len(spare) == 0 {
+			spare = make([]site, 1+min(len(sites), 512))
+		}
+		s := &spare[0]
+		s.agent, s.available, spare = a, available, spare[1:]
 		if offerable {
-			sites = append(sites, s)
+			sites, c.exempt = append(sites, s), c.exempt.with(available)
 		}
 		if a.Window != nil {
 			closing = append(closing, s)
@@ -44,6 +49,7 @@ func (v *View) Plan(agents []string, random *rand.Rand) Plan {
 		}
 	}
 
+	c.grants = make([]grant, 0, len(sites))
 	for _, c.guaranteeing = range []bool{true, false} {
 		c.runStage(sites, random)
 	}
@@ -62,10 +68,12 @@ type cycle struct {
 	guaranteeing bool                 // the first stage, which serves guarantees
 	required     resources.Quantities // the headroom that unmet guarantees need
 	free         resources.Quantities // the headroom there is
+	exempt       exemption
 	grants       []grant
 
 	// These concern the agent at hand.
-	filters []*filter
+	lookups int       // of its filters
+	filters []*filter // all of them, once there have been many lookups
 	raises  []raise
 }
 
@@ -180,16 +188,22 @@ func (c *cycle) runStage(sites []*site, random *rand.Rand) {
 
 // visit offers what is on one agent to the roles in order, and then revises the order.
 func (c *cycle) visit(s *site) {
-	c.filters = c.view.filters.on(c.filters[:0], s.ID)
-	var satisfied []*bench
+	c.lookups = 0
+	var done []*bench
 	c.root.walk(func(b *bench) bool {
 		if c.guaranteeing && b.budget.satisfied() {
-			satisfied = append(satisfied, b)
+			done = append(done, b)
 			return true
 		}
-		return c.serve(s, b)
+		if c.propose(s, b) {
+			return c.serve(s, b)
+		}
+		if !c.guaranteeing && c.exhausted(b) {
+			done = append(done, b)
+		}
+		return true
 	})
-	for _, b := range satisfied {
+	for _, b := range done {
 		b.seat.unlist()
 	}
 	for _, r := range c.raises {
@@ -201,15 +215,12 @@ func (c *cycle) visit(s *site) {
 	c.raises = c.raises[:0]
 }
 
-// serve offers an agent to one role's candidates in order, and reports whether anything is left for others.
+// serve offers one role's candidates, in order, what has been proposed for them, and reports whether anything is left for others.
 func (c *cycle) serve(s *site, b *bench) (more bool) {
-	if !c.propose(s, b) {
-		return true
-	}
 	more = true
 	b.seat.children.Scan(func(candidate *seat) bool {
 		p, key := candidate.class.offer, pair{candidate.name, b.role}
-		if p.offer.Empty() || c.filtered(key, p.offer) || !candidate.terms.constraints.takes(s.agent) || s.crowded(key, p.offer) {
+		if p.offer.Empty() || !candidate.terms.constraints.takes(s.agent) || c.filtered(s, key, p.offer) || s.crowded(key, p.offer) {
 			return true
 		}
 		c.grant(s, b, candidate, p)
@@ -258,10 +269,19 @@ func (c *cycle) attempt(s *site, b *bench, class *class) (p proposal) {
 
 func isGPUs(k *resources.Kind) bool { return k.Name == "gpus" && k.Type == resources.TypeScalar }
 
-func (c *cycle) filtered(key pair, offer resources.Bag) bool {
+// fewLookups is about as many as cost what it does to gather an agent's filters.
+const fewLookups = 8
+
+func (c *cycle) filtered(s *site, key pair, offer resources.Bag) bool {
+	contains := func(f *filter) bool { return f.Resources.Contains(offer) }
+	if c.lookups++; c.lookups < fewLookups {
+		return slices.ContainsFunc(c.view.filters.of(key, s.ID), contains)
+	} else if c.lookups == fewLookups {
+		c.filters = c.view.filters.on(c.filters[:0], s.ID)
+	}
 	i, _ := slices.BinarySearchFunc(c.filters, key, func(f *filter, key pair) int { return f.member().compare(key) })
 	for ; i < len(c.filters) && c.filters[i].member() == key; i++ {
-		if c.filters[i].Resources.Contains(offer) {
+		if contains(c.filters[i]) {
 			return true
 		}
 	}

@@ -36,6 +36,7 @@ func (f *filter) member() pair { return pair{f.Framework, f.Role} }
 type filters struct {
 	byAgent, byMember, byExpiry *btree.BTreeG[*filter]
 	perRole                     *btree.Map[string, int] // counts, none zero; only for monitoring
+	newest                      uint64                  // No filter has a higher serial.
 }
 
 func newFilters() filters {
@@ -56,8 +57,8 @@ func compareExpiry(f, g *filter) int {
 	return cmp.Or(cmp.Compare(f.Expiry, g.Expiry), cmp.Compare(f.Serial, g.Serial))
 }
 
-func (fs filters) copy() filters {
-	return filters{fs.byAgent.Copy(), fs.byMember.Copy(), fs.byExpiry.Copy(), fs.perRole.Copy()}
+func (fs *filters) copy() filters {
+	return filters{fs.byAgent.Copy(), fs.byMember.Copy(), fs.byExpiry.Copy(), fs.perRole.Copy(), fs.newest}
 }
 
 // refuse adds a filter for refuse_seconds, if that asks for one.
@@ -77,7 +78,7 @@ func (s *State) refuse(f filter, seconds float64) {
 	}
 	f.Expiry, f.Serial = s.view.now+lifetime, s.nextSerial()
 
-	fs := s.view.filters
+	fs := &s.view.filters
 	peers := slices.DeleteFunc(fs.of(f.member(), f.Agent), func(old *filter) bool {
 		redundant := old.Expiry <= f.Expiry && f.Resources.Contains(old.Resources)
 		if redundant {
@@ -95,14 +96,15 @@ func (s *State) refuse(f filter, seconds float64) {
 	fs.add(&f)
 }
 
-func (fs filters) add(f *filter) {
+func (fs *filters) add(f *filter) {
+	fs.newest = max(fs.newest, f.Serial)
 	fs.byAgent.Set(f)
 	fs.byMember.Set(f)
 	fs.byExpiry.Set(f)
 	fs.count(f.Role, +1)
 }
 
-func (fs filters) count(role string, change int) {
+func (fs *filters) count(role string, change int) {
 	if n, _ := fs.perRole.Get(role); n+change == 0 {
 		fs.perRole.Delete(role)
 	} else {
@@ -110,7 +112,7 @@ func (fs filters) count(role string, change int) {
 	}
 }
 
-func (fs filters) drop(dropped ...*filter) {
+func (fs *filters) drop(dropped ...*filter) {
 	for _, f := range dropped {
 		fs.byAgent.Delete(f)
 		fs.byMember.Delete(f)
@@ -135,38 +137,38 @@ func run(to []*filter, tree *btree.BTreeG[*filter], start filter, match func(*fi
 }
 
 // on appends an agent's filters, ordered by member.
-func (fs filters) on(to []*filter, agent string) []*filter {
+func (fs *filters) on(to []*filter, agent string) []*filter {
 	return run(to, fs.byAgent, filter{Agent: agent}, func(f *filter) bool { return f.Agent == agent })
 }
 
-func (fs filters) of(key pair, agent string) []*filter {
+func (fs *filters) of(key pair, agent string) []*filter {
 	start := filter{Agent: agent, Framework: key.major, Role: key.minor}
 	return run(nil, fs.byAgent, start, func(f *filter) bool { return f.Agent == agent && f.member() == key })
 }
 
 func anyFilter(*filter) bool { return true }
 
-func (fs filters) dropAgent(agent string, match func(*filter) bool) {
+func (fs *filters) dropAgent(agent string, match func(*filter) bool) {
 	fs.drop(slices.DeleteFunc(fs.on(nil, agent), func(f *filter) bool { return !match(f) })...)
 }
 
-func (fs filters) dropFramework(framework string) {
+func (fs *filters) dropFramework(framework string) {
 	fs.drop(run(nil, fs.byMember, filter{Framework: framework}, func(f *filter) bool { return f.Framework == framework })...)
 }
 
-func (fs filters) dropMember(framework, role string) {
+func (fs *filters) dropMember(framework, role string) {
 	start := filter{Framework: framework, Role: role}
 	fs.drop(run(nil, fs.byMember, start, func(f *filter) bool { return f.member() == start.member() })...)
 }
 
-func (fs filters) deadline() time.Duration {
+func (fs *filters) deadline() time.Duration {
 	if soonest, found := fs.byExpiry.Min(); found {
 		return soonest.Expiry
 	}
 	return never
 }
 
-func (fs filters) expire(now time.Duration) {
+func (fs *filters) expire(now time.Duration) {
 	for fs.deadline() <= now {
 		soonest, _ := fs.byExpiry.Min()
 		fs.drop(soonest)

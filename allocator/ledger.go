@@ -124,6 +124,11 @@ func (a *agent) offersByAge() []*holding {
 	return offers
 }
 
+func (a *agent) holds(key pair) bool {
+	_, found := slices.BinarySearchFunc(a.Holdings, key, func(h *holding, key pair) int { return h.member().compare(key) })
+	return found
+}
+
 func (a *agent) hosts(framework string) bool {
 	_, asked := a.findInverse(framework)
 	return asked || len(a.heldBy(framework)) > 0
@@ -136,6 +141,8 @@ func (a *agent) counted() resources.Bag {
 	}
 	return a.Total.Add(a.Estimate)
 }
+
+func (a *agent) hasUnusable() bool { return a.State == Recovering || a.available.Any(isRevocable) }
 
 // unusable is what is available on the agent, and cannot serve a guarantee.
 func (a *agent) unusable() resources.Quantities {
@@ -199,7 +206,9 @@ func (s *State) store(d *draft) {
 		d.available, taken = d.counted(), d.Holdings
 	}
 	d.available = d.available.Sub(sum(taken).Filter(isExclusive))
-	v.unusable = v.unusable.Sub(d.was.unusable()).Add(d.unusable())
+	if d.was.hasUnusable() || d.hasUnusable() {
+		v.unusable = v.unusable.Sub(d.was.unusable()).Add(d.unusable())
+	}
 
 	if retotaled {
 		s.retotal(d.was, d.agent)
@@ -216,27 +225,21 @@ func (s *State) store(d *draft) {
 
 func (s *State) reindex(d *draft, lost, gained []*holding) {
 	v := &s.view
-	revisit := func(framework string) {
-		if present := d.hosts(framework); present != d.was.hosts(framework) {
-			mark(v.presence, pair{framework, d.ID}, present)
-		}
-	}
 	for _, h := range lost {
-		revisit(h.Framework)
 		if _, remains := slices.BinarySearchFunc(gained, h, (*holding).compare); h.offered() && !remains {
 			v.offers.Delete(h.Offer)
 			s.effects.Ended = append(s.effects.Ended, v.offerID(h.Offer))
 		}
 	}
 	for _, h := range gained {
-		revisit(h.Framework)
 		if h.offered() {
 			v.offers.Load(h.Offer, h)
 		}
 	}
 	if !slices.Equal(d.was.Inverse, d.Inverse) {
 		for _, inverse := range slices.Concat(d.was.Inverse, d.Inverse) {
-			revisit(inverse.Framework)
+			_, asked := d.findInverse(inverse.Framework)
+			mark(v.asked, pair{inverse.Framework, d.ID}, asked)
 		}
 	}
 	if d.was.Removal != nil {

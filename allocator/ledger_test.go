@@ -100,15 +100,17 @@ func derived(v *View) facts {
 			f[fmt.Sprint("converting ", h.Operation)] = h.Resources.String()
 		}
 	}
-	for p := range v.presence.Scan {
-		f.mark("presence " + p.major + " " + p.minor)
+	for id := range v.frameworks.Scan {
+		for _, agent := range v.hosts(id) {
+			f.mark("presence " + id + " " + agent)
+		}
 	}
 	for p := range v.reserves.Scan {
 		f.mark("reserves " + p.major + " " + p.minor)
 	}
 	for entry := range v.members.Scan {
 		m, subject := entry.value, "member "+entry.major+" "+entry.minor
-		f[subject] = fmt.Sprint(m.subscribed, m.terms != nil, m.holdings)
+		f[subject] = fmt.Sprint(m.subscribed, m.terms != nil, m.agents.Keys())
 		f.amount(subject, m.held)
 	}
 	for r := range from(v.roles, "") {
@@ -161,7 +163,9 @@ func recount(v *View) facts {
 	f.amount("estimated", estimated)
 	f.count("evictions", evictions)
 	for _, h := range c.holdings {
-		f.mark("presence " + h.Framework + " " + h.Agent)
+		if h.Framework != "" {
+			f.mark("presence " + h.Framework + " " + h.Agent)
+		}
 		if h.offered() {
 			f[fmt.Sprint("offer ", h.Offer)] = fmt.Sprintf("%p", h)
 		}
@@ -240,9 +244,14 @@ func recountOperations(f facts, v *View, a *agent) {
 func (c *census) recountMembers(f facts) {
 	for _, key := range c.members {
 		mine := func(h *holding) bool { return h.member() == key }
-		holdings := slices.DeleteFunc(slices.Clone(c.holdings), func(h *holding) bool { return !mine(h) })
+		var agents []string
+		for _, h := range c.holdings {
+			if mine(h) {
+				agents = append(agents, h.Agent)
+			}
+		}
 		subject := "member " + key.major + " " + key.minor
-		f[subject] = fmt.Sprint(slices.Contains(c.spec(key.major).Roles, key.minor), c.isCandidate(key), len(holdings))
+		f[subject] = fmt.Sprint(slices.Contains(c.spec(key.major).Roles, key.minor), c.isCandidate(key), sortedSet(agents))
 		f.amount(subject, c.held(mine, everyKind))
 	}
 }

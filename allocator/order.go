@@ -32,7 +32,7 @@ type bench struct {
 	role    string
 	seat    *seat
 	budget  *budget
-	classes map[classKey]*class
+	classes []*class
 }
 
 // A class is the candidates of one role who would all get the same offer.
@@ -43,6 +43,7 @@ type class struct {
 }
 
 type classKey struct {
+	bench *bench
 	abilities
 	minimum string
 }
@@ -131,10 +132,11 @@ type seating struct {
 	root    *seat
 	roles   map[string]*seat
 	benches map[string]*bench
+	classes map[classKey]*class
 }
 
 func newSeating(v *View) *seating {
-	return &seating{v, v.shareBase(), &seat{children: newOrder()}, map[string]*seat{}, map[string]*bench{}}
+	return &seating{v, v.shareBase(), &seat{children: newOrder()}, map[string]*seat{}, map[string]*bench{}, map[classKey]*class{}}
 }
 
 func (p *seating) newSeat(parent *seat, name string, held resources.Quantities, weight float64, grants uint64) *seat {
@@ -160,7 +162,7 @@ func (p *seating) bench(name string) *bench {
 			s = p.newSeat(s, name+"/.", r.own.all(), 1, r.SelfGrants)
 			s.children = newOrder()
 		}
-		s.bench = &bench{role: name, seat: s, classes: map[classKey]*class{}}
+		s.bench = &bench{role: name, seat: s}
 		p.benches[name] = s.bench
 	}
 	return p.benches[name]
@@ -169,11 +171,13 @@ func (p *seating) bench(name string) *bench {
 // seatCandidate adds a candidate to its bench, which stays out of the order until it is listed.
 func (p *seating) seatCandidate(m *member, least *minimum) {
 	b := p.bench(m.Role)
-	key := classKey{m.terms.abilities, least.key}
-	if b.classes[key] == nil {
-		b.classes[key] = &class{abilities: m.terms.abilities, minimum: least}
+	key := classKey{b, m.terms.abilities, least.key}
+	alike := p.classes[key]
+	if alike == nil {
+		alike = &class{abilities: m.terms.abilities, minimum: least}
+		p.classes[key], b.classes = alike, append(b.classes, alike)
 	}
 	s := p.newSeat(b.seat, m.Framework, m.held, 1, m.Grants)
-	s.class, s.terms, s.listed = b.classes[key], m.terms, true
+	s.class, s.terms, s.listed = alike, m.terms, true
 	b.seat.children.Set(s)
 }

@@ -87,23 +87,23 @@ func (s *State) Commit(p Plan, sequence uint64) {
 			if len(a.heldBy(g.Framework)) > 0 && v.wantsInverse(a, g.Framework) {
 				s.askToLeave(a, g.Framework)
 			}
-		case v.stillHolds(g, a, p.id.Serial):
+		case s.stillHolds(g, a, p.id.Serial):
 			s.offer(g, a, sequence)
 		}
 	}
 }
 
 // stillHolds reports whether a grant that was planned at some serial can be made now.
-func (v *View) stillHolds(g grant, a *agent, planned uint64) bool {
-	key := pair{g.Framework, g.Role}
-	m := v.member(key)
+func (s *State) stillHolds(g grant, a *agent, planned uint64) bool {
+	v, key := &s.view, pair{g.Framework, g.Role}
+	m := s.member(key)
 	refusedSince := func(f *filter) bool { return f.Serial > planned && f.Resources.Contains(g.Resources) }
 	q := tallyOf(g.Resources)
 	return m != nil && m.terms != nil && m.terms.changed <= planned &&
 		v.policy.offerable(a) && a.Changed <= planned &&
 		!g.Resources.Empty() && a.onOffer().Contains(g.Resources.Once()) &&
-		!slices.ContainsFunc(v.filters.of(key, a.ID), refusedSince) &&
-		v.withinLimits(g.Role, q.plain) &&
+		(v.filters.newest <= planned || !slices.ContainsFunc(v.filters.of(key, a.ID), refusedSince)) &&
+		s.withinLimits(g.Role, q.plain) &&
 		v.held.all().Add(q.all()).Check() == nil
 }
 

@@ -108,11 +108,10 @@ func (v *View) checkNesting(proposed *role) error {
 }
 
 // withinLimits reports whether a role may be granted more plain resources.
-func (v *View) withinLimits(name string, more resources.Quantities) bool {
+func (s *State) withinLimits(name string, more resources.Quantities) bool {
 	for ancestor := range lineage(name) {
-		r, _ := v.roles.Get(ancestor)
-		switch {
-		case !v.policy.NestedQuota:
+		switch r := s.role(ancestor); {
+		case !s.view.policy.NestedQuota:
 			// Mesos's cycle does not see what it grants to descendants, so neither may this check.
 			return r.limits.Empty() || r.limits.Sub(r.reserved).Sub(r.own.plain).Allow(more)
 		case !r.limits.Empty() && !r.limits.Sub(r.consumed()).Allow(more):

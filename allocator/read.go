@@ -157,9 +157,9 @@ type Framework struct {
 func (v *View) Frameworks(q Query) iter.Seq2[string, Framework] {
 	scan := func(start string) iter.Seq[*framework] { return from(v.frameworks, start) }
 	return func(yield func(string, Framework) bool) {
+		host, _ := v.agents.Get(q.Agent)
 		for f := range lookup(scan, (*framework).id, cmp.Or(q.Framework, q.ID), q.After) {
-			_, there := v.presence.Get(pair{f.id(), q.Agent})
-			if matches(q.ID, f.id()) && matches(q.State, string(f.State)) && (q.Agent == "" || there) &&
+			if matches(q.ID, f.id()) && matches(q.State, string(f.State)) && (q.Agent == "" || host != nil && host.hosts(f.id())) &&
 				(q.Role == "" || v.member(pair{f.id(), q.Role}) != nil) && !yield(f.id(), v.describeFramework(f)) {
 				return
 			}
@@ -169,7 +169,7 @@ func (v *View) Frameworks(q Query) iter.Seq2[string, Framework] {
 
 func (v *View) describeFramework(f *framework) Framework {
 	var holdings []*holding
-	for _, id := range minors(v.presence, f.id()) {
+	for _, id := range v.hosts(f.id()) {
 		a, _ := v.agents.Get(id)
 		holdings = append(holdings, a.heldBy(f.id())...)
 	}

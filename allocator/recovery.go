@@ -110,7 +110,7 @@ func (s *State) removeMissing() {
 		return
 	}
 	for _, id := range v.missingFrameworks.Keys() {
-		if len(minors(v.presence, id)) == 0 {
+		if len(v.hosts(id)) == 0 {
 			s.removeFramework(id)
 		}
 	}

@@ -113,7 +113,7 @@ func (s *State) removeFramework(id string) {
 	s.putFramework(unknownFramework(id)) // It leaves the roles that it holds nothing under.
 	v.frameworks.Delete(id)
 	v.missingFrameworks.Delete(id)
-	for _, host := range minors(v.presence, id) {
+	for _, host := range v.hosts(id) {
 		d := s.editKnown(host)
 		d.drop(func(h *holding) bool { return h.Framework == id })
 		d.dropInverse(func(inverse inverseOffer) bool { return inverse.Framework == id })

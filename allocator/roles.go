@@ -4,6 +4,8 @@ import (
 	"iter"
 	"strings"
 
+	"github.com/tidwall/btree"
+
 	"github.com/allot/allot/allocator/resources"
 )
 
@@ -38,7 +40,7 @@ type member struct {
 	Grants    uint64 `msgpack:"grants"`
 
 	subscribed bool
-	holdings   int
+	agents     btree.Set[string] // those on which it holds something
 	held       resources.Quantities
 	terms      *terms // nil unless it is a candidate for offers
 	generation uint64
@@ -67,18 +69,32 @@ func lineage(role string) iter.Seq[string] {
 	}
 }
 
+// recent is the role and the member that were last looked up, or nil. Settling
+// comes back to the same ones several times over.
+type recent struct {
+	role   *role
+	member *member
+}
+
+func (s *State) role(name string) *role {
+	if r := s.recent.role; r == nil || r.Name != name {
+		s.recent.role, _ = s.view.roles.Get(name)
+	}
+	return s.recent.role
+}
+
 // editRole returns a record that may be changed, and makes one if there is none.
 func (s *State) editRole(name string) *role {
-	r, known := s.view.roles.Get(name)
+	r := s.role(name)
 	switch {
-	case !known:
+	case r == nil:
 		r = &role{Name: name, Weight: 1}
 	case r.generation == s.generation:
 		return r
 	default:
 		r = new(*r)
 	}
-	r.generation = s.generation
+	r.generation, s.recent.role = s.generation, r
 	s.view.roles.Set(name, r)
 	return r
 }
@@ -86,17 +102,27 @@ func (s *State) editRole(name string) *role {
 func (s *State) tidyRole(r *role) {
 	if !r.inTree() && r.Weight == 1 && r.Quota == nil && r.reserves == 0 {
 		s.view.roles.Delete(r.Name)
+		s.recent.role = nil
 	}
 }
+
+func (m *member) key() pair { return pair{m.Framework, m.Role} }
 
 func (v *View) member(key pair) *member {
 	entry, _ := v.members.Get(keyed[*member]{pair: key})
 	return entry.value
 }
 
+func (s *State) member(key pair) *member {
+	if m := s.recent.member; m == nil || m.key() != key {
+		s.recent.member = s.view.member(key)
+	}
+	return s.recent.member
+}
+
 // editMember returns a record that may be changed. If there is none, the framework joins the role.
 func (s *State) editMember(key pair) *member {
-	m := s.view.member(key)
+	m := s.member(key)
 	switch {
 	case m == nil:
 		m = &member{Framework: key.major, Role: key.minor}
@@ -105,17 +131,31 @@ func (s *State) editMember(key pair) *member {
 		return m
 	default:
 		m = new(*m)
+		m.agents = *m.agents.Copy()
 	}
-	m.generation = s.generation
+	m.generation, s.recent.member = s.generation, m
 	s.view.members.Set(keyed[*member]{key, m})
 	return m
 }
 
 func (s *State) tidyMember(m *member) {
-	if !m.subscribed && m.holdings == 0 {
-		s.view.members.Delete(keyed[*member]{pair: pair{m.Framework, m.Role}})
+	if !m.subscribed && m.agents.Len() == 0 {
+		s.view.members.Delete(keyed[*member]{pair: m.key()})
+		s.recent.member = nil
 		s.leave(m.Role)
 	}
+}
+
+// hosts returns the agents on which a framework has a holding or an inverse offer, sorted.
+func (v *View) hosts(framework string) []string {
+	agents := minors(v.asked, framework)
+	v.members.Ascend(keyed[*member]{pair: pair{major: framework}}, func(m keyed[*member]) bool {
+		if m.major == framework {
+			agents = append(agents, m.value.agents.Keys()...)
+		}
+		return m.major == framework
+	})
+	return sortedSet(agents)
 }
 
 func (s *State) join(name string) {

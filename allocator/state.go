@@ -16,6 +16,7 @@ type State struct {
 	// generation is in no view, so it can be changed in place. All other
 	// records are immutable.
 	generation uint64
+	recent     recent
 	effects    Effects
 	result     Result // of the command being applied
 }
@@ -52,7 +53,7 @@ type View struct {
 	offers        *btree.Map[uint64, *holding] // by number, so oldest first
 	removed       *btree.Map[uint64, *agent]   // by serial, so oldest first
 	gone          int                          // how many of those are gone; only for monitoring
-	presence      *btree.BTreeG[pair]          // framework and agent, where it has a holding or an inverse offer
+	asked         *btree.BTreeG[pair]          // framework and agent, where it has an inverse offer
 	reserves      *btree.BTreeG[pair]          // role and agent, where one that is not gone has a reservation
 	total         resources.Quantities         // of the agents that are not removed
 	reserved      resources.Quantities         // the reserved part of total
@@ -84,7 +85,7 @@ func New(incarnation string) *State {
 		departed:          new(btree.Map[uint64, departure]),
 		offers:            new(btree.Map[uint64, *holding]),
 		removed:           new(btree.Map[uint64, *agent]),
-		presence:          newTree(pair.compare),
+		asked:             newTree(pair.compare),
 		reserves:          newTree(pair.compare),
 	}}
 }
@@ -95,7 +96,7 @@ func (s *State) View() *View {
 	v := s.view
 	v.agents, v.frameworks, v.roles, v.members = v.agents.Copy(), v.frameworks.Copy(), v.roles.Copy(), v.members.Copy()
 	v.filters, v.departed = v.filters.copy(), v.departed.Copy()
-	v.offers, v.removed, v.presence, v.reserves = v.offers.Copy(), v.removed.Copy(), v.presence.Copy(), v.reserves.Copy()
+	v.offers, v.removed, v.asked, v.reserves = v.offers.Copy(), v.removed.Copy(), v.asked.Copy(), v.reserves.Copy()
 	v.operations, v.ended, v.claims, v.forgettable = v.operations.Copy(), v.ended.Copy(), v.claims.Copy(), v.forgettable.Copy()
 	v.missingFrameworks, v.missingAgents, v.busy = v.missingFrameworks.Copy(), v.missingAgents.Copy(), v.busy.Copy()
 	return &v

@@ -27,15 +27,24 @@ func tallyOf(bag resources.Bag) tally {
 	}
 }
 
-func (t tally) all() resources.Quantities { return t.plain.Add(t.reserved).Add(t.revocable) }
+func (t *tally) onlyPlain() bool { return t.reserved.Empty() && t.revocable.Empty() }
+
+func (t *tally) all() resources.Quantities {
+	if t.onlyPlain() {
+		return t.plain
+	}
+	return t.plain.Add(t.reserved).Add(t.revocable)
+}
 
 // A sign is add or sub.
 type sign func(a, b resources.Quantities) resources.Quantities
 
 var add, sub sign = resources.Quantities.Add, resources.Quantities.Sub
 
-func (t *tally) change(by sign, u tally) {
-	*t = tally{by(t.plain, u.plain), by(t.reserved, u.reserved), by(t.revocable, u.revocable)}
+func (t *tally) change(by sign, u *tally) {
+	if t.plain = by(t.plain, u.plain); !u.onlyPlain() {
+		t.reserved, t.revocable = by(t.reserved, u.reserved), by(t.revocable, u.revocable)
+	}
 }
 
 // recharge moves members, roles and the cluster from an agent's old holdings to its new ones.
@@ -45,14 +54,14 @@ func (s *State) recharge(d *draft, lost, gained []*holding) {
 	// gains, so that no sum passes its final value.
 	for _, h := range gained {
 		if h.Framework != "" {
-			s.editMember(h.member()).holdings++
+			s.editMember(h.member()).agents.Insert(d.ID)
 		}
 	}
 	hasShared := func(h *holding) bool { return h.Resources.Any(isShared) }
 	reshared := slices.ContainsFunc(lost, hasShared) || slices.ContainsFunc(gained, hasShared)
 	charge := func(by sign, changed, all []*holding) {
 		for _, h := range changed {
-			t := tallyOf(h.Resources.Filter(isExclusive))
+			t := new(tallyOf(h.Resources.Filter(isExclusive)))
 			if h.Framework == "" {
 				s.view.held.change(by, t)
 				continue
@@ -70,9 +79,9 @@ func (s *State) recharge(d *draft, lost, gained []*holding) {
 	charge(sub, lost, d.was.Holdings)
 	charge(add, gained, d.Holdings)
 	for _, h := range lost {
-		if h.Framework != "" {
+		if h.Framework != "" && !d.holds(h.member()) && s.member(h.member()) != nil {
 			m := s.editMember(h.member())
-			m.holdings--
+			m.agents.Delete(d.ID)
 			s.tidyMember(m)
 		}
 	}
@@ -89,19 +98,19 @@ func (s *State) chargeShared(by sign, holdings []*holding) {
 		}
 	}
 	for key, shared := range byMember {
-		s.chargeMember(by, key, tallyOf(shared))
+		s.chargeMember(by, key, new(tallyOf(shared)))
 	}
 	for role, shared := range byRole {
-		s.chargeRole(by, role, tallyOf(shared))
+		s.chargeRole(by, role, new(tallyOf(shared)))
 	}
 }
 
-func (s *State) chargeMember(by sign, key pair, t tally) {
+func (s *State) chargeMember(by sign, key pair, t *tally) {
 	m := s.editMember(key)
 	m.held = by(m.held, t.all())
 }
 
-func (s *State) chargeRole(by sign, name string, t tally) {
+func (s *State) chargeRole(by sign, name string, t *tally) {
 	s.view.held.change(by, t)
 	s.editRole(name).own.change(by, t)
 	for ancestor := range lineage(parent(name)) {

@@ -18,6 +18,7 @@ type kind struct {
 	// spelling is the JSON of a resource of this kind, without a value.
 	spelling  string
 	divisible bool
+	slot      int // of its name, in Quantities
 }
 
 // commonKinds are shared by all bags, which saves memory and lets most
@@ -66,7 +67,7 @@ func describe(k Kind) (*kind, error) {
 			return nil, err
 		}
 	}
-	return &kind{Kind: k, identity: string(identity), spelling: string(spelling), divisible: k.splits()}, nil
+	return &kind{Kind: k, identity: string(identity), spelling: string(spelling), divisible: k.splits(), slot: slotOf(k.Name)}, nil
 }
 
 func (k *kind) compare(l *kind) int {

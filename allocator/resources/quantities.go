@@ -12,7 +12,47 @@ import (
 
 // Quantities are amounts by resource name. A missing name is zero.
 type Quantities struct {
-	amounts amounts // none is zero
+	// Sums of the common names, which are nearly all sums, allocate nothing.
+	common [len(commonNames)]Scalar
+	others amounts // none is zero
+}
+
+var commonNames = [...]string{"cpus", "disk", "gpus", "mem"} // sorted
+
+// slotOf returns a name's place in commonNames, or -1.
+func slotOf(name string) int {
+	switch name {
+	case "cpus":
+		return 0
+	case "disk":
+		return 1
+	case "gpus":
+		return 2
+	case "mem":
+		return 3
+	}
+	return -1
+}
+
+// push adds to a name that is not before any other that q has. Nothing may share q's memory yet.
+func (q *Quantities) push(name string, slot int, value Scalar) {
+	switch last := len(q.others) - 1; {
+	case slot >= 0:
+		q.common[slot] = q.common[slot].plus(value)
+	case value == 0:
+	case last >= 0 && q.others[last].name == name:
+		q.others[last].value = q.others[last].value.plus(value)
+	default:
+		q.others = append(q.others, amount{name, value})
+	}
+}
+
+// mapped returns each amount as a function changes it.
+func (q Quantities) mapped(change func(name string, value Scalar) Scalar) (r Quantities) {
+	for name, value := range q.all {
+		r.push(name, slotOf(name), change(name, value))
+	}
+	return r
 }
 
 // Limits are ceilings by resource name. A missing name is unlimited.
@@ -29,9 +69,12 @@ type amount struct {
 }
 
 // NewQuantities rounds each number to thousandths.
-func NewQuantities(numbers map[string]float64) (Quantities, error) {
+func NewQuantities(numbers map[string]float64) (q Quantities, err error) {
 	limits, err := NewLimits(numbers)
-	return Quantities{slices.DeleteFunc(limits.amounts, func(a amount) bool { return a.value == 0 })}, err
+	for _, a := range limits.amounts {
+		q.push(a.name, slotOf(a.name), a.value)
+	}
+	return q, err
 }
 
 // NewLimits rounds each number to thousandths.
@@ -51,20 +94,11 @@ func NewLimits(numbers map[string]float64) (Limits, error) {
 }
 
 // Quantities adds up the bag's scalars by name. A shared volume counts once.
-func (b Bag) Quantities() Quantities {
-	var sums amounts
-	for i, it := range b.items {
-		switch last := len(sums) - 1; {
-		case it.members != nil:
-		case last < 0:
-			sums = append(make(amounts, 0, min(len(b.items)-i, 4)), amount{it.kind.Name, it.quantity()})
-		case sums[last].name == it.kind.Name:
-			sums[last].value = sums[last].value.plus(it.quantity())
-		default:
-			sums = append(sums, amount{it.kind.Name, it.quantity()})
-		}
+func (b Bag) Quantities() (q Quantities) {
+	for _, it := range b.items {
+		q.push(it.kind.Name, it.kind.slot, it.quantity())
 	}
-	return Quantities{sums}
+	return q
 }
 
 // Size adds up the resources of one name. A member of a range or set is one [Unit].
@@ -84,26 +118,31 @@ func (b Bag) Size(name string) Scalar {
 
 // Meets reports whether the bag's size is at least q for each name in q.
 func (b Bag) Meets(q Quantities) bool {
-	return !slices.ContainsFunc(q.amounts, func(a amount) bool { return b.Size(a.name) < a.value })
+	for name, value := range q.all {
+		if b.Size(name) < value {
+			return false
+		}
+	}
+	return true
 }
 
 // Cut reduces a bag of scalars to a budget, dropping names that the budget lacks.
 // An indivisible resource is kept whole or not at all.
-func (b Bag) Cut(budget Quantities) Bag { return b.cut(budget.amounts, 0) }
+func (b Bag) Cut(budget Quantities) Bag { return b.cut(budget.Get) }
 
 // Limit is like [Bag.Cut], but keeps all of a name that has no limit.
 func (b Bag) Limit(limits Limits) Bag {
 	if limits.Empty() {
 		return b
 	}
-	return b.cut(limits.amounts, saturated)
+	return b.cut(limits.get)
 }
 
-func (b Bag) cut(budget amounts, unnamed Scalar) Bag {
+func (b Bag) cut(budget func(name string) Scalar) Bag {
 	var left amount
 	return b.rewrite(func(it item) item {
 		if it.kind.Name != left.name {
-			left = amount{it.kind.Name, budget.get(it.kind.Name, unnamed)}
+			left = amount{it.kind.Name, budget(it.kind.Name)}
 		}
 		if it.kind.divisible {
 			it.amount = min(it.amount, left.value)
@@ -116,58 +155,86 @@ func (b Bag) cut(budget amounts, unnamed Scalar) Bag {
 }
 
 // Empty reports whether every amount is zero.
-func (q Quantities) Empty() bool { return len(q.amounts) == 0 }
+func (q Quantities) Empty() bool {
+	return q.common[0]|q.common[1]|q.common[2]|q.common[3] == 0 && len(q.others) == 0
+}
 
 // Get returns the amount of one name.
-func (q Quantities) Get(name string) Scalar { return q.amounts.get(name, 0) }
+func (q Quantities) Get(name string) Scalar {
+	if slot := slotOf(name); slot >= 0 {
+		return q.common[slot]
+	}
+	return q.others.get(name, 0)
+}
 
 // All yields the amounts that are not zero, by name.
-func (q Quantities) All() iter.Seq2[string, Scalar] { return q.amounts.all }
+func (q Quantities) All() iter.Seq2[string, Scalar] {
+	return func(yield func(string, Scalar) bool) { q.all(yield) }
+}
+
+func (q *Quantities) all(yield func(string, Scalar) bool) {
+	others := q.others
+	for slot, value := range &q.common {
+		for ; len(others) > 0 && others[0].name < commonNames[slot]; others = others[1:] {
+			if !yield(others[0].name, others[0].value) {
+				return
+			}
+		}
+		if value != 0 && !yield(commonNames[slot], value) {
+			return
+		}
+	}
+	others.all(yield)
+}
 
 // Add returns the sum. An amount too large to hold is an error of [Quantities.Check].
 func (q Quantities) Add(r Quantities) Quantities {
-	return Quantities{q.amounts.merge(r.amounts, Scalar.plus)}
+	for slot, value := range &r.common {
+		q.common[slot] = q.common[slot].plus(value)
+	}
+	if len(r.others) > 0 {
+		q.others = q.others.merge(r.others, Scalar.plus)
+	}
+	return q
 }
 
 // Sub subtracts name by name, and stops at zero.
 func (q Quantities) Sub(r Quantities) Quantities {
-	if r.Empty() {
-		return q
+	if len(q.others) > 0 && len(r.others) > 0 {
+		return q.mapped(func(name string, value Scalar) Scalar { return max(0, value-r.Get(name)) })
 	}
-	var rest amounts
-	for i, a := range q.amounts {
-		if a.value -= r.Get(a.name); a.value > 0 {
-			rest = append(slices.Grow(rest, len(q.amounts)-i), a)
-		}
+	for slot, value := range &r.common {
+		q.common[slot] = max(0, q.common[slot]-value)
 	}
-	return Quantities{rest}
+	return q
 }
 
 // Limit lowers each amount to its limit.
 func (q Quantities) Limit(limits Limits) Quantities {
-	var within amounts
-	for _, a := range q.amounts {
-		if a.value = min(a.value, limits.amounts.get(a.name, saturated)); a.value > 0 {
-			within = append(within, a)
-		}
-	}
-	return Quantities{within}
+	return q.mapped(func(name string, value Scalar) Scalar { return min(value, limits.get(name)) })
 }
 
 // Filter returns the amounts whose name is to be kept.
 func (q Quantities) Filter(keep func(name string) bool) Quantities {
-	return Quantities{slices.DeleteFunc(slices.Clone(q.amounts), func(a amount) bool { return !keep(a.name) })}
+	return q.mapped(func(name string, value Scalar) Scalar {
+		if keep(name) {
+			return value
+		}
+		return 0
+	})
 }
 
 // Check reports a sum that has overflowed.
 func (q Quantities) Check() error {
-	for _, a := range q.amounts {
-		if a.value == saturated {
-			return fmt.Errorf("the amounts of %q add up to more than %v", a.name, saturated)
+	for name, value := range q.all {
+		if value == saturated {
+			return fmt.Errorf("the amounts of %q add up to more than %v", name, saturated)
 		}
 	}
 	return nil
 }
+
+func (l Limits) get(name string) Scalar { return l.amounts.get(name, saturated) }
 
 // Empty reports whether nothing is limited.
 func (l Limits) Empty() bool { return len(l.amounts) == 0 }
@@ -177,7 +244,7 @@ func (l Limits) All() iter.Seq2[string, Scalar] { return l.amounts.all }
 
 // Allow reports whether q is within the limits.
 func (l Limits) Allow(q Quantities) bool {
-	return !slices.ContainsFunc(q.amounts, func(a amount) bool { return a.value > l.amounts.get(a.name, saturated) })
+	return !slices.ContainsFunc(l.amounts, func(limit amount) bool { return q.Get(limit.name) > limit.value })
 }
 
 // Sub lowers each limit by q, and stops at zero.
