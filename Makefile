@@ -8,9 +8,12 @@ SEED ?= 1
 DURATION ?= 1m
 RUNS ?= 1
 
+# BENCH is flags for the benchmarks; BENCH=-help lists them.
+BENCH ?=
+
 STATIC = CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X main.release=$(VERSION)"
 
-.PHONY: build static dist image test test-race test-traces test-docker chaos chaos-mutants lint
+.PHONY: build static dist image test test-race test-traces test-docker chaos chaos-mutants bench lint
 
 build:
 	go build -o bin/allot ./cmd/allot
@@ -59,8 +62,16 @@ chaos:
 chaos-mutants:
 	go run ./jepsen -seed $(SEED) -mutants
 
+bench: build
+	go -C bench build -o ../bin/bench .
+	bin/bench $(BENCH)
+
 lint:
 	go build ./...
 	go vet -tags docker ./...
 	go mod tidy -diff
 	$(GOLANGCI_LINT) run
+	go -C bench build -o /dev/null .
+	go -C bench vet .
+	go -C bench mod tidy -diff
+	cd bench && $(GOLANGCI_LINT) run

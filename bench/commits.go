@@ -1,0 +1,105 @@
+package main
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+const (
+	// fullBatch is the most calls that a session sends at once.
+	fullBatch = 1024
+	// fullQueue is the most calls that wait in a session.
+	fullQueue = 16 * fullBatch
+)
+
+// A load is callers that each write so many commands, wait, and do it again.
+type load struct{ callers, commands int }
+
+// A contest is one measure, with the load that each system gets for it. A session
+// has one entry on its way at a time, so bare Raft gets one caller with entries as full.
+type contest struct {
+	title             string
+	allot, etcd, bare load
+	unit              unit
+	target            target
+}
+
+var contests = map[string]contest{
+	"latency": {"One caller: median latency", load{1, 1}, load{1, 1}, load{1, 1}, seconds, atMost(1.2)},
+	"callers": {"64 callers: commands", load{64, 1}, load{64, 1}, load{1, 64}, perSecond, atLeast(3)},
+	"queued":  {"Queued calls: commands", load{1, fullQueue}, load{1, transactionPuts}, load{1, fullBatch}, perSecond, atLeast(1)},
+}
+
+type writer func(ctx context.Context, commands int) error
+
+func measureCommits(ctx context.Context, l *lab, measures []string) (rows []row, err error) {
+	const agents, frameworks = 1000, 100
+	allot, _, err := startAllot(ctx, l, agents, frameworks)
+	if err != nil {
+		return nil, err
+	}
+	etcd, err := startEtcd(ctx, l, agents)
+	if err != nil {
+		return nil, err
+	}
+	bare, err := startBare(ctx, l)
+	if err != nil {
+		return nil, err
+	}
+	type entrant struct {
+		name    string
+		write   writer
+		load    load
+		target  target
+		figures []float64
+	}
+	for _, name := range measures {
+		c := contests[name]
+		entrants := []*entrant{{write: allot.write, load: c.allot}}
+		if etcd != nil {
+			entrants = append(entrants, &entrant{name: "etcd", write: etcd.write, load: c.etcd, target: c.target})
+		}
+		entrants = append(entrants, &entrant{name: "bare Raft", write: bare.write, load: c.bare})
+		for round := range l.rounds {
+			for i := range entrants {
+				// The order rotates, since a turn can leave the disk busy for the next.
+				e := entrants[(round+i)%len(entrants)]
+				figures, err := e.load.run(ctx, e.write, l.turn)
+				if err != nil {
+					return nil, err
+				}
+				e.figures = append(e.figures, figures[c.unit])
+			}
+		}
+		for _, e := range entrants[1:] {
+			rows = append(rows, row{c.title, c.unit, median(entrants[0].figures), e.name, median(e.figures), e.target})
+		}
+	}
+	return rows, nil
+}
+
+// run returns the median latency and the rate of commands.
+func (l load) run(ctx context.Context, write writer, turn time.Duration) (map[unit]float64, error) {
+	latencies := make([][]float64, l.callers)
+	callers, ctx := errgroup.WithContext(ctx)
+	start := time.Now()
+	for i := range latencies {
+		callers.Go(func() error {
+			for sent := time.Now(); latencies[i] == nil || sent.Sub(start) < turn; sent = time.Now() {
+				if err := write(ctx, l.commands); err != nil {
+					return err
+				}
+				latencies[i] = append(latencies[i], time.Since(sent).Seconds())
+			}
+			return nil
+		})
+	}
+	if err := callers.Wait(); err != nil {
+		return nil, err
+	}
+	took, all := time.Since(start), slices.Concat(latencies...)
+	return map[unit]float64{seconds: median(all), perSecond: float64(len(all)*l.commands) / took.Seconds()}, nil
+}
