@@ -11,6 +11,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -20,12 +21,16 @@ import (
 )
 
 func main() {
-	first := trial{faults: nemesis.Names(), patience: 30 * time.Second}
-	flag.Uint64Var(&first.seed, "seed", 1, "the `seed` of the schedule of faults")
+	first := trial{seed: 1, faults: nemesis.Names(), patience: 30 * time.Second}
+	flag.Func("seed", "the `seed` of the schedule of faults (default 1)", func(text string) (err error) {
+		first.seed, err = parseSeed(text)
+		return err
+	})
 	flag.DurationVar(&first.duration, "duration", time.Minute, "how long faults go on, in each run")
 	runs := flag.Uint64("runs", 1, "how many runs to make, each with the next seed")
 	out := flag.String("out", "bin/chaos", "the `directory` for reports, and for all that a failed run leaves")
 	mutants := flag.Bool("mutants", false, "plant each bug in turn, and pass only if its checker catches it")
+	only := flag.String("mutant", "", "plant only the bug of this `name`")
 	flag.Func("faults", "only these, with commas between: "+strings.Join(first.faults, ", "), func(list string) error {
 		first.faults = strings.Split(list, ",")
 		for _, name := range first.faults {
@@ -40,17 +45,36 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	var err error
 	switch {
-	case flag.NArg() > 0 || first.duration <= 0 || *runs == 0:
-		err = errors.New("want only flags, and a duration and a number of runs above 0")
-	case *mutants:
-		err = huntMutants(ctx, os.Stdout, first, *out)
+	case flag.NArg() > 0:
+		err = fmt.Errorf("%q is not a flag", flag.Arg(0))
+	case first.duration <= 0:
+		err = fmt.Errorf("-duration must be above 0, such as 15s, and is %v", first.duration)
+	case *runs == 0:
+		err = errors.New("-runs must be above 0")
+	case *mutants || *only != "":
+		err = huntMutants(ctx, os.Stdout, first, *only, *out)
 	default:
 		err = soak(ctx, os.Stdout, first, *runs, *out)
+	}
+	if err != nil && ctx.Err() != nil {
+		err = errors.New("interrupted")
 	}
 	if stop(); err != nil {
 		fmt.Fprintln(os.Stderr, "jepsen:", err)
 		os.Exit(1)
 	}
+}
+
+// parseSeed takes a negative number for the unsigned one with the same bits.
+func parseSeed(text string) (uint64, error) {
+	if seed, err := strconv.ParseUint(text, 10, 64); err == nil {
+		return seed, nil
+	}
+	seed, err := strconv.ParseInt(text, 10, 64)
+	if err != nil {
+		return 0, errors.New("want a whole number of up to 64 bits")
+	}
+	return uint64(seed), nil
 }
 
 // withServer builds the server for as long as a function runs.
@@ -71,7 +95,11 @@ func soak(ctx context.Context, w io.Writer, t trial, runs uint64, out string) er
 		var failed []uint64
 		var ops, faults int
 		for range runs {
-			result, err := t.run(ctx, binary, filepath.Join(out, fmt.Sprint("seed-", t.seed)))
+			dir := filepath.Join(out, fmt.Sprint("seed-", t.seed))
+			if err := keepFailure(dir); err != nil {
+				return err
+			}
+			result, err := t.run(ctx, binary, dir)
 			if err != nil {
 				return err
 			}
@@ -88,37 +116,4 @@ func soak(ctx context.Context, w io.Writer, t trial, runs uint64, out string) er
 		}
 		return nil
 	})
-}
-
-func huntMutants(ctx context.Context, w io.Writer, t trial, out string) error {
-	const tries = 4
-	t.duration, t.patience = 10*time.Second, 8*time.Second
-	var escaped []string
-	for _, mutant := range build.Mutants {
-		t.faults = mutant.Faults
-		err := withServer(ctx, mutant, func(binary string) error {
-			for try := t; try.seed < t.seed+tries; try.seed++ {
-				result, err := try.run(ctx, binary, filepath.Join(out, mutant.Name))
-				if err != nil {
-					return err
-				}
-				for _, verdict := range result.Verdicts {
-					if verdict.Checker == mutant.Checker && len(verdict.Violations) > 0 {
-						fmt.Fprintf(w, "%s: caught by %s with seed %d\n    %.200s\n", mutant.Name, verdict.Checker, try.seed, verdict.Violations[0])
-						return nil
-					}
-				}
-			}
-			fmt.Fprintf(w, "%s: ESCAPED %s in %d runs\n", mutant.Name, mutant.Checker, tries)
-			escaped = append(escaped, mutant.Name)
-			return nil
-		})
-		if err != nil {
-			return fmt.Errorf("%s: %w", mutant.Name, err)
-		}
-	}
-	if len(escaped) > 0 {
-		return fmt.Errorf("these bugs were not caught: %v", escaped)
-	}
-	return nil
 }

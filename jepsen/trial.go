@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
@@ -27,6 +28,20 @@ type trial struct {
 	patience time.Duration
 }
 
+// historyFile is left only by a run that failed.
+const historyFile = "history.json"
+
+// keepFailure moves a failed run's directory aside. A seed does not fix timing, so running it again may never bring the failure back.
+func keepFailure(dir string) error {
+	info, err := os.Stat(filepath.Join(dir, historyFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return os.Rename(dir, dir+"-failed-"+info.ModTime().Format("20060102-150405"))
+}
+
 // run replaces a directory with the report and, if the run fails, all the evidence.
 func (t trial) run(ctx context.Context, binary, dir string) (*report.Result, error) {
 	nodes := filepath.Join(dir, "nodes")
@@ -44,7 +59,7 @@ func (t trial) run(ctx context.Context, binary, dir string) (*report.Result, err
 		return result, errors.Join(result.WriteHTML(), os.RemoveAll(nodes))
 	}
 	data, err := json.Marshal(result.History)
-	return result, errors.Join(err, result.WriteHTML(), os.WriteFile(filepath.Join(dir, "history.json"), data, 0o600))
+	return result, errors.Join(err, result.WriteHTML(), os.WriteFile(filepath.Join(dir, historyFile), data, 0o600))
 }
 
 func (t trial) play(ctx context.Context, binary, dir string, recorder *history.Recorder) error {
@@ -66,7 +81,8 @@ func (t trial) play(ctx context.Context, binary, dir string, recorder *history.R
 		return err
 	}
 	defer w.Stop()
-	n.Run(ctx, t.seed, t.faults, t.duration)
+	began := time.Now()
+	n.Run(ctx, t.seed, t.faults, func() bool { return t.unfinished(time.Since(began), recorder) })
 
 	ctx, cancel := context.WithTimeout(ctx, t.patience)
 	defer cancel()
@@ -75,6 +91,15 @@ func (t trial) play(ctx context.Context, binary, dir string, recorder *history.R
 		recorder.Mishap(fmt.Sprint("after the faults: ", err))
 	}
 	return nil
+}
+
+// unfinished lets a short run go on until one of everything has happened, or else some checker would have nothing to judge.
+func (t trial) unfinished(elapsed time.Duration, recorder *history.Recorder) (more bool) {
+	if elapsed < t.duration {
+		return true
+	}
+	recorder.With(func(h *history.History) { more = elapsed-t.duration < t.patience && !check.Enough(h, 0).Passed() })
+	return more
 }
 
 // settle records the end once the world has come to rest, or else as it last was.

@@ -1,18 +1,34 @@
 package main
 
 import (
+	"os"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/allot/allot/jepsen/internal/nemesis"
 )
 
+// evidenceDir is a temporary directory that outlasts a test that fails.
+func evidenceDir(t *testing.T) string {
+	dir, err := os.MkdirTemp("", "allot-chaos-evidence-")
+	require.NoError(t, err)
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Log("The evidence is in", dir)
+		} else {
+			assert.NoError(t, os.RemoveAll(dir))
+		}
+	})
+	return dir
+}
+
 func TestAShortRun(t *testing.T) {
 	var output strings.Builder
-	err := soak(t.Context(), &output, trial{seed: 1, faults: nemesis.Names(), duration: 12 * time.Second, patience: time.Minute}, 1, t.TempDir())
+	err := soak(t.Context(), &output, trial{seed: 1, faults: nemesis.Names(), duration: 12 * time.Second, patience: time.Minute}, 1, evidenceDir(t))
 	t.Log(output.String())
 	require.NoError(t, err)
 }

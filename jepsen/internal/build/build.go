@@ -60,6 +60,9 @@ var instruments = []edit{
 // Server builds the instrumented server, with a mutant's bug if it has one, in an
 // empty directory. It needs the module's source around the working directory.
 func Server(ctx context.Context, dir string, mutant Mutant) (binary string, err error) {
+	if runtime.GOOS != "linux" {
+		return "", errors.New("the chaos tests need Linux")
+	}
 	goroot, root, err := locate(ctx)
 	if err != nil {
 		return "", err

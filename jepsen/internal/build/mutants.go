@@ -6,43 +6,45 @@ type Mutant struct {
 	// Faults are those that bring it out soonest, and Checker is the one that must catch it.
 	Faults  []string
 	Checker string
+	// Symptom matches the violations that the bug explains. One that a slow machine can cause is no catch.
+	Symptom string
 	edits   []edit
 }
 
 // Mutants has at least one for each checker.
 var Mutants = []Mutant{
-	{"no-deduplication", []string{"lose-replies"}, "durable", []edit{
+	{"no-deduplication", []string{"lose-replies"}, "durable", "should be from|twice", []edit{
 		{"fsm/session.go", "\t\treturn s.Reply, nil\n", "\n"},
 	}},
-	{"reply-before-commit", []string{"isolate-leader", "kill-leader"}, "durable", []edit{
+	{"reply-before-commit", []string{"isolate-leader", "kill-leader"}, "durable", "should be from|was acknowledged", []edit{
 		after("cluster/requests.go", "CodeOverloaded.Errorf(\"%d writes are waiting\", maxQueued)\n\t}\n",
 			`if sleep(ctx, 20*time.Millisecond); len(w.done) == 0 && batch.Session != "" { return api.Reply{Results: make([]api.Result, len(batch.Steps))}, nil }`),
 	}},
-	{"local-read", []string{"delay", "bridge"}, "linearizable", []edit{
+	{"local-read", []string{"delay", "bridge"}, "linearizable", "fit no order", []edit{
 		{"transport/reads.go", "} else if stale {", "} else if stale || len(parameters) == 0 {"},
 	}},
-	{"field-left-out-of-snapshots", []string{"kill-minority"}, "agreed", []edit{
+	{"field-left-out-of-snapshots", []string{"kill-minority"}, "agreed", "different states|the hashes are", []edit{
 		{"allocator/ledger.go", "`msgpack:\"hostname\"`", "`msgpack:\"-\"`"},
 	}},
-	{"no-fencing", []string{"delay"}, "fenced", []edit{
+	{"no-fencing", []string{"delay"}, "fenced", "was fenced", []edit{
 		{"fsm/session.go", "\tif batch.Session == \"\" {", `if _, refusal := m.find(batch.Session); batch.Session == "" || refusal != nil && refusal.Code == allocator.CodeFenced {`},
 	}},
-	{"no-fsync", []string{"power-cut-all"}, "converged", []edit{
+	{"no-fsync", []string{"power-cut-all"}, "converged", "stopped with", []edit{
 		{"cluster/store.go", "NoFreelistSync: true,", "NoFreelistSync: true, NoSync: true,"},
 	}},
-	{"removal-leaves-holdings", []string{"kill-leader"}, "conserved", []edit{
+	{"removal-leaves-holdings", []string{"kill-leader"}, "conserved", "is removed and has|by the agents", []edit{
 		{"allocator/removal.go", "d.drop(func(*holding) bool { return true })", "d.drop((*holding).offered)"},
 	}},
-	{"stale-total-wins", []string{"delay"}, "durable", []edit{
+	{"stale-total-wins", []string{"delay"}, "durable", "and back at|still there|twice", []edit{
 		{"allocator/report.go", "r.version != nil && *r.version < d.ConfirmedVersion || s.outdated(d, r)", "s.outdated(d, r)"},
 	}},
-	{"limit-ignored", []string{"kill-leader"}, "conserved", []edit{
+	{"limit-ignored", []string{"kill-leader"}, "conserved", "past its limit", []edit{
 		{"allocator/quota.go", "resources.NewLimits(c.Limits)", "resources.NewLimits(nil)"},
 	}},
-	{"resumed-stream-skips", []string{"cut-connections"}, "agreed", []edit{
+	{"resumed-stream-skips", []string{"cut-connections"}, "agreed", "a gap or a repeat|went from offer|never that offer", []edit{
 		{"transport/events.go", "\tkeepAlive := time.Tick(time.Second)\n", "keepAlive := time.Tick(time.Second); cursor = x.node.FSM().View().Cursor\n"},
 	}},
-	{"wall-clock-deadlines", []string{"clock-jump"}, "linearizable", []edit{
+	{"wall-clock-deadlines", []string{"clock-jump"}, "linearizable", "fit no order", []edit{
 		{"cluster/reign.go", "+ time.Since(g.began)", "+ time.Since(g.began.Round(0))"},
 	}},
 }

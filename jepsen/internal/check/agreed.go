@@ -19,7 +19,9 @@ func Agreed(h *history.History) Verdict {
 		}
 	}
 	for _, hashes := range h.Hashes {
-		v.expect(len(slices.Compact(slices.Collect(maps.Values(hashes.ByNode)))) < 2, "at index %d the hashes are %v", hashes.Index, hashes.ByNode)
+		if all := slices.Collect(maps.Values(hashes.ByNode)); len(all) > 1 {
+			v.expect(len(slices.Compact(all)) == 1, "at index %d the hashes are %v", hashes.Index, hashes.ByNode)
+		}
 	}
 	v.streamsAgree(h.Streams)
 	return v

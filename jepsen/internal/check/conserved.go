@@ -19,11 +19,11 @@ func Conserved(h *history.History) Verdict {
 			v.expect(amount <= launch.Capacity[name], "with %s, %s ran %v on %v", launch.Task, launch.Agent, launch.Running, launch.Capacity)
 		}
 	}
-	accepted := map[string]bool{}
+	answered := map[string]bool{}
 	for _, op := range h.Ops {
-		if op.Kind == history.Accept && op.Outcome == history.OK {
-			v.expect(!accepted[op.Key], "offer %s was accepted twice", op.Key)
-			accepted[op.Key] = true
+		if (op.Kind == history.Accept || op.Kind == history.Decline) && op.Outcome == history.OK {
+			v.expect(!answered[op.Key], "offer %s was answered twice", op.Key)
+			answered[op.Key] = true
 		}
 	}
 	return v
@@ -62,6 +62,9 @@ func (v *Verdict) balances(l history.Ledger, limits map[string]history.Amounts) 
 		maps.DeleteFunc(free, func(r history.Resource, left int64) bool {
 			return left == 0 || left < 0 && revocable(r) && offered[r] == 0
 		})
+		for r, left := range free {
+			v.expect(left > 0, "%s, %s has given out %d thousandths more %s than it has", where, id, -left, r)
+		}
 		v.expect(maps.Equal(free, agent.Available), "%s, %s has %v left over, and %v available", where, id, free, agent.Available)
 	}
 	claimed := maps.Collect(maps.All(l.Frameworks))

@@ -10,9 +10,10 @@ import (
 // races are the refusals that a correct cluster may give the workload. Cells have their own model.
 var races = map[history.Kind][]history.Outcome{
 	history.Accept:        {"offer_gone"},
+	history.Decline:       {"offer_gone"},
 	history.CellReserve:   {"not_found"},
 	history.CellUnreserve: {"not_found"},
-	"usage":               {"not_found", "agent_gone"},
+	history.Usage:         {"not_found", "agent_gone"},
 	"agent's message":     {"not_found"},
 	"register":            {"agent_gone"},
 }

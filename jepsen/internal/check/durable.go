@@ -28,6 +28,8 @@ func Durable(h *history.History) Verdict {
 			v.expect(final[op.Key].Removed(), "the removal of %s was acknowledged at %v, and it ends as %q", op.Key, op.Return, final[op.Key].State)
 		case op.Kind == history.Unreserve && ok:
 			v.expect(reserved[op.Key] == 0, "the unreserve of %s was acknowledged at %v, and it is still there", op.Key, op.Return)
+		case op.Unreserves != "" && ok:
+			v.expect(reserved[op.Unreserves] == 0, "a framework's unreserve of %s was acknowledged at %v, and it is still there", op.Unreserves, op.Return)
 		case op.Kind == history.Count && ok:
 			least[op.Key] += 1000
 			fallthrough

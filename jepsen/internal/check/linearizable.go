@@ -35,7 +35,7 @@ func Linearizable(h *history.History, picture string) Verdict {
 }
 
 // cellOperations holds the client library to its word: a write whose outcome is
-// unknown takes effect, if it does, before any later call of its session.
+// unknown takes effect, if it does, before any later call of its session is answered.
 func cellOperations(ops []history.Op) map[string][]porcupine.Operation {
 	cells, clients, nextAnswer := map[string][]porcupine.Operation{}, map[string]int{}, map[string]int64{}
 	for _, op := range slices.Backward(ops) {

@@ -24,6 +24,8 @@ type History struct {
 	Mishaps []string
 	// Limits are the quota limits that were set, by role.
 	Limits map[string]Amounts
+	// Pace is how many times slower than usual the clerks and the auditor went, to bound a long run's history.
+	Pace int
 	// End is nil if the cluster did not answer after the faults.
 	End *End
 }
@@ -47,7 +49,9 @@ const (
 	Open Kind = "open master"
 	Mark Kind = "mark" // A master sets the weight of the role Key, its own, to Value, which only grows.
 
-	Accept Kind = "accept"
+	Accept  Kind = "accept"  // Key is an offer.
+	Decline Kind = "decline" // Key is an offer.
+	Usage   Kind = "usage"
 )
 
 // An Outcome is what the client library said.
@@ -67,6 +71,8 @@ type Op struct {
 	Key    string `json:",omitzero"`
 	Value  int    `json:",omitzero"`
 	Epoch  uint64 `json:",omitzero"` // a master's
+	// Unreserves is the label that an accept gives up, if any.
+	Unreserves string `json:",omitzero"`
 
 	Call, Return time.Duration
 	Outcome      Outcome

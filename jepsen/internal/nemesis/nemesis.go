@@ -50,11 +50,11 @@ type turn struct {
 }
 
 // Run deals faults of some names from a shuffled deck, up to three at a time. It
-// goes on until the time is up and the cluster is mended, or it cannot be.
-func (n *Nemesis) Run(ctx context.Context, seed uint64, names []string, duration time.Duration) {
+// mends the cluster after each hand, and goes on while more says so, unless it cannot.
+func (n *Nemesis) Run(ctx context.Context, seed uint64, names []string, more func() bool) {
 	random := rand.New(rand.NewPCG(seed, 0))
 	var deck []fault
-	for end := time.Now().Add(duration); time.Now().Before(end); {
+	for ctx.Err() == nil && more() {
 		var hand sync.WaitGroup
 		for i, copyLost, size := 0, false, 1+random.IntN(3); i < size; i++ {
 			if len(deck) == 0 {
@@ -115,6 +115,10 @@ func (t *turn) anyNode() *testbed.Node { return t.Bed.Nodes[t.IntN(len(t.Bed.Nod
 func (t *turn) roles() (nodes []*testbed.Node, led bool) {
 	nodes = slices.Clone(t.Bed.Nodes)
 	t.Shuffle(len(nodes), func(i, j int) { nodes[i], nodes[j] = nodes[j], nodes[i] })
+	return nodes, t.leaderFirst(nodes)
+}
+
+func (t *turn) leaderFirst(nodes []*testbed.Node) (led bool) {
 	ctx, cancel := context.WithTimeout(t.ctx, 200*time.Millisecond)
 	defer cancel()
 	var term uint64
@@ -124,16 +128,14 @@ func (t *turn) roles() (nodes []*testbed.Node, led bool) {
 			nodes[0], nodes[i], term = nodes[i], nodes[0], s.Term
 		}
 	}
-	return nodes, term > 0
+	return term > 0
 }
 
 // ledRoles waits a little for a leader, whom an overlapping fault may have taken away.
 func (t *turn) ledRoles() (nodes []*testbed.Node, led bool) {
-	led = until(t.ctx, 2*time.Second, func() (found bool) {
-		nodes, found = t.roles()
-		return found
-	})
-	return nodes, led
+	// It shuffles once, however long it waits, so that the turn's later draws stay the seed's.
+	nodes, led = t.roles()
+	return nodes, led || until(t.ctx, 2*time.Second, func() bool { return t.leaderFirst(nodes) })
 }
 
 // Mend starts what is down, and waits until all three vote and have hashed one index.

@@ -27,19 +27,25 @@ var processFaults = []fault{
 	crash("append"), crash("truncate"), crash("sync"), crash("apply"), crash("snapshot"), crash("restore"),
 }
 
-// kill signals all before it waits for any, so that they die together.
-func (t *turn) kill(nodes ...*testbed.Node) string {
+// strike signals all before it waits for any, so that they die together. It names
+// them if all were up: otherwise it was not the fault that it would be counted as.
+func strike(nodes []*testbed.Node) string {
 	var killed []string
 	for _, n := range nodes {
 		if n.Signal(syscall.SIGKILL) {
 			killed = append(killed, n.Name)
 		}
 	}
+	return said(len(killed) == len(nodes), strings.Join(killed, " "))
+}
+
+func (t *turn) kill(nodes ...*testbed.Node) string {
+	killed := strike(nodes)
 	t.last()
 	for _, n := range nodes {
 		n.Start()
 	}
-	return strings.Join(killed, " ")
+	return killed
 }
 
 func pause(t *turn) string {

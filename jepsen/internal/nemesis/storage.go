@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"syscall"
 	"time"
 
 	"github.com/allot/allot/internal/chaos"
@@ -14,15 +13,8 @@ import (
 )
 
 var storageFaults = []fault{
-	{name: "power-cut", do: func(t *turn) string {
-		n := t.anyNode()
-		t.cutPower(n)
-		return n.Name
-	}},
-	{name: "power-cut-all", do: func(t *turn) string {
-		t.cutPower(t.Bed.Nodes...)
-		return "all"
-	}},
+	{name: "power-cut", do: func(t *turn) string { return t.cutPower(t.anyNode()) }},
+	{name: "power-cut-all", do: func(t *turn) string { return t.cutPower(t.Bed.Nodes...) }},
 	{name: "full-disk", do: fillDisk},
 	{name: "slow-disk", do: func(t *turn) string {
 		n, delay := t.anyNode(), t.between(20, 400)
@@ -42,10 +34,8 @@ var storageFaults = []fault{
 	}},
 }
 
-func (t *turn) cutPower(nodes ...*testbed.Node) {
-	for _, n := range nodes {
-		n.Signal(syscall.SIGKILL)
-	}
+func (t *turn) cutPower(nodes ...*testbed.Node) string {
+	killed := strike(nodes)
 	for _, n := range nodes {
 		n.CutPower()
 	}
@@ -53,6 +43,7 @@ func (t *turn) cutPower(nodes ...*testbed.Node) {
 	for _, n := range nodes {
 		n.Start()
 	}
+	return killed
 }
 
 func fillDisk(t *turn) string {
@@ -79,7 +70,9 @@ func damageDisk(t *turn) string {
 		return err
 	})
 	n.Start()
-	if !until(t.ctx, time.Second, func() bool { return !n.Up() }) {
+	if until(t.ctx, time.Second, func() bool { return !n.Up() }) {
+		what += ", and it stopped"
+	} else {
 		ctx, cancel := context.WithTimeout(t.ctx, time.Second)
 		defer cancel()
 		_ = errors.Join(t.Client.TransferLeadership(ctx, n.Name), t.verify(ctx)) // They only give the damage its chance.

@@ -56,7 +56,8 @@ func (n *Network) Impose(rule *Rule) (lift func() (hits int64)) {
 }
 
 // passes waits for as long as the rules say, and reports whether the connection may go on.
-func (n *Network) passes(from, to string, data []byte) bool {
+// What befalls a connection that has ended anyway is no hit.
+func (n *Network) passes(from, to string, data []byte, ended bool) bool {
 	n.mu.Lock()
 	rules := n.rules
 	n.mu.Unlock()
@@ -64,7 +65,10 @@ func (n *Network) passes(from, to string, data []byte) bool {
 		if !rule.Covers(from, to) || rule.Only != nil && !rule.Only(data) || rule.Cut > 0 && rand.Float64() >= rule.Cut {
 			continue
 		}
-		if rule.hits.Add(1); rule.Cut > 0 {
+		if !ended {
+			rule.hits.Add(1)
+		}
+		if rule.Cut > 0 {
 			return false
 		}
 		if time.Sleep(rule.Delay); rule.Hold {
@@ -122,7 +126,7 @@ func (n *Network) connect(near net.Conn, node, target string, identify caller) {
 	context.AfterFunc(ctx, func() { _ = near.Close() })
 	from, read, err := identify(near)
 	// Across a partition, a caller does not even learn that the port is closed.
-	if err != nil || !n.passes(from, node, read) {
+	if err != nil || !n.passes(from, node, read, false) {
 		return
 	}
 	far, err := net.Dial("tcp", target)
@@ -141,7 +145,7 @@ func (n *Network) connect(near net.Conn, node, target string, identify caller) {
 func (n *Network) carry(from, to string, source io.Reader, sink io.Writer) {
 	for buffer := make([]byte, 16<<10); ; {
 		size, err := source.Read(buffer)
-		if !n.passes(from, to, buffer[:size]) || err != nil {
+		if !n.passes(from, to, buffer[:size], err != nil) || err != nil {
 			return
 		}
 		if _, err := sink.Write(buffer[:size]); err != nil {

@@ -113,7 +113,8 @@ func (n *Node) judgeExit(state *os.ProcessState, said string) {
 	defer n.notesMu.Unlock()
 	// A restart is the documented cure for a transfer that another fault has interrupted.
 	excused := n.excuses > 0 || strings.Contains(said, "a transfer of leadership is stuck")
-	if code := state.ExitCode(); code >= 0 && (code != 1 || !excused) {
+	status, _ := state.Sys().(syscall.WaitStatus)
+	if killed := status.Signal() == syscall.SIGKILL; !killed && (state.ExitCode() != 1 || !excused) {
 		last := max(0, strings.LastIndex(said, "\nallot: "), strings.Index(said, "\npanic: "), strings.Index(said, "\nfatal error: "))
 		n.recorder.Mishap(fmt.Sprintf("%s stopped with %v: %.300q", n.Name, state, said[last:]))
 	}

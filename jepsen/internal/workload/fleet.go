@@ -123,7 +123,7 @@ func (a actor) reportUsage() {
 				}
 				return true
 			})
-			a.record(history.Op{Kind: "usage", Key: id}, func(*history.Op) error {
+			a.record(history.Op{Kind: history.Usage, Key: id}, func(*history.Op) error {
 				ctx, cancel := context.WithTimeout(a.ctx, time.Second)
 				defer cancel()
 				_, err := a.cluster.ReportUsage(ctx, id, report)

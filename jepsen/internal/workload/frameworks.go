@@ -12,7 +12,7 @@ import (
 // Each framework has a role of the same name.
 const (
 	web      = "web"
-	db       = "db"       // It reserves.
+	db       = "db"       // It reserves and unreserves.
 	borrower = "borrower" // It takes only what is revocable.
 	capped   = "capped"   // It has a limit.
 
@@ -44,10 +44,14 @@ func (m *master) newName(prefix string) string {
 	return fmt.Sprintf("%s-%d-%d", prefix, m.epoch, m.made)
 }
 
-// answer declines an offer, or launches a task on it, or reserves, or both.
+// answer declines an offer, or unreserves a part of it, or launches a task on it, or reserves, or both.
 func (m *master) answer(offer allocator.Event) {
 	accept := allocator.Accept{Framework: offer.Framework, Offers: []string{offer.ID}, RefuseSeconds: 0.3}
 	cpus := offer.Resources.Filter(func(k *resources.Kind) bool { return k.Name == "cpus" && k.Revocable == (offer.Framework == borrower) })
+	if reserved := slices.Collect(cpus.Filter((*resources.Kind).Dynamic).All()); len(reserved) > 0 && m.IntN(4) == 0 {
+		m.giveBack(accept, reserved[m.IntN(len(reserved))])
+		return
+	}
 	if offer.Framework == db && cpus.Contains(oneCPU) && m.IntN(3) > 0 {
 		reserve := resources.Reserve(oneCPU, labelled(db, m.newName("reservation")))
 		accept.Operations = []resources.Operation{reserve}
@@ -59,7 +63,11 @@ func (m *master) answer(offer allocator.Event) {
 		bag, _ := resources.New(piece) // It comes from a bag.
 		accept.Use = []allocator.Launch{{Executor: m.newName("task"), Resources: bag}}
 	}
-	if !m.do(history.Op{Kind: history.Accept, Key: offer.ID}, accept) || accept.Use == nil {
+	kind := history.Accept
+	if accept.Operations == nil && accept.Use == nil {
+		kind = history.Decline // This is how an offer is declined by its ID.
+	}
+	if !m.do(history.Op{Kind: kind, Key: offer.ID}, accept) || accept.Use == nil {
 		return
 	}
 	m.withOwn(offer.Agent, func(g *agent) {
@@ -73,6 +81,13 @@ func (m *master) answer(offer allocator.Event) {
 			h.Launches = append(h.Launches, history.Launch{Agent: g.id, Task: launch.Executor, Running: running, Capacity: amounts(capacity)})
 		})
 	})
+}
+
+// giveBack unreserves what an offer has. Once that is acknowledged, it binds as an operator's unreserve does.
+func (m *master) giveBack(accept allocator.Accept, reserved resources.Resource) {
+	bag, _ := resources.New(reserved) // It comes from a bag.
+	accept.Operations = []resources.Operation{resources.Unreserve(bag)}
+	m.do(history.Op{Kind: history.Accept, Key: accept.Offers[0], Unreserves: reserved.Reservations[0].Labels.Labels[0].Value}, accept)
 }
 
 // finish ends a task, if it runs, and only then gives its resources back.

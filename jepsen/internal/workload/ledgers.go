@@ -53,14 +53,24 @@ func (w *Workload) readReplicas(ctx context.Context) ([]history.Ledger, error) {
 
 const probe = "probe"
 
-// Probe adds an agent, which a cluster that serves will offer.
+// Probe adds an agent, which a cluster that serves will offer. Every session that
+// lived through the faults must still write, and every node must still read.
 func (w *Workload) Probe(ctx context.Context) error {
 	session, err := w.cluster.OpenSession(ctx)
 	if err != nil {
 		return err
 	}
 	_, err = session.AddAgent(ctx, allocator.AddAgent{Agent: probe, Total: capacity})
-	return errors.Join(err, session.Close(ctx))
+	errs := []error{err, session.Close(ctx)}
+	for _, old := range w.sessions {
+		_, err := old.SetWeights(ctx, allocator.SetWeights{Weights: map[string]float64{probe: 2}})
+		errs = append(errs, err)
+	}
+	for _, node := range w.nodes {
+		_, err := node.Agent(ctx, probe)
+		errs = append(errs, err)
+	}
+	return errors.Join(errs...)
 }
 
 // End looks at the agents and the ledger. It fails unless every replica has that very index.

@@ -24,7 +24,8 @@ type Workload struct {
 
 	endpoints []string
 	cluster   *client.Client
-	nodes     []*client.Client // each knows one node only
+	nodes     []*client.Client  // each knows one node only
+	sessions  []*client.Session // the operators'
 	fleet     *fleet
 
 	// busy ends when no new work is to be made. Calls that are under way go on until ctx does.
@@ -80,7 +81,10 @@ func (w *Workload) setUp() error {
 	if err := errors.Join(configureErr, quotaErr); err != nil {
 		return err
 	}
-	w.recorder.With(func(h *history.History) { h.Limits = map[string]history.Amounts{capped: {"cpus": cappedCPUs * 1000}} })
+	w.recorder.With(func(h *history.History) {
+		h.Limits, h.Pace = map[string]history.Amounts{capped: {"cpus": cappedCPUs * 1000}}, int(w.pace)
+	})
+	w.sessions = sessions[:]
 
 	for i, session := range sessions {
 		w.spawn(&w.producers, fmt.Sprint("operator ", i), func(a actor) { a.contend(session) })
