@@ -72,8 +72,7 @@ type cycle struct {
 	grants       []grant
 
 	// These concern the agent at hand.
-	lookups int       // of its filters
-	filters []*filter // all of them, once there have been many lookups
+	filters *shelf
 	raises  []raise
 }
 
@@ -188,7 +187,7 @@ func (c *cycle) runStage(sites []*site, random *rand.Rand) {
 
 // visit offers what is on one agent to the roles in order, and then revises the order.
 func (c *cycle) visit(s *site) {
-	c.lookups = 0
+	c.filters = c.view.filters.shelf(s.ID)
 	var done []*bench
 	c.root.walk(func(b *bench) bool {
 		if c.guaranteeing && b.budget.satisfied() {
@@ -220,7 +219,7 @@ func (c *cycle) serve(s *site, b *bench) (more bool) {
 	more = true
 	b.seat.children.Scan(func(candidate *seat) bool {
 		p, key := candidate.class.offer, pair{candidate.name, b.role}
-		if p.offer.Empty() || !candidate.terms.constraints.takes(s.agent) || c.filtered(s, key, p.offer) || s.crowded(key, p.offer) {
+		if p.offer.Empty() || !candidate.terms.constraints.takes(s.agent) || c.filters.of(candidate.refuser).cover(p.offer) || s.crowded(key, p.offer) {
 			return true
 		}
 		c.grant(s, b, candidate, p)
@@ -268,25 +267,6 @@ func (c *cycle) attempt(s *site, b *bench, class *class) (p proposal) {
 }
 
 func isGPUs(k *resources.Kind) bool { return k.Name == "gpus" && k.Type == resources.TypeScalar }
-
-// fewLookups is about as many as cost what it does to gather an agent's filters.
-const fewLookups = 8
-
-func (c *cycle) filtered(s *site, key pair, offer resources.Bag) bool {
-	contains := func(f *filter) bool { return f.Resources.Contains(offer) }
-	if c.lookups++; c.lookups < fewLookups {
-		return slices.ContainsFunc(c.view.filters.of(key, s.ID), contains)
-	} else if c.lookups == fewLookups {
-		c.filters = c.view.filters.on(c.filters[:0], s.ID)
-	}
-	i, _ := slices.BinarySearchFunc(c.filters, key, func(f *filter, key pair) int { return f.member().compare(key) })
-	for ; i < len(c.filters) && c.filters[i].member() == key; i++ {
-		if contains(c.filters[i]) {
-			return true
-		}
-	}
-	return false
-}
 
 func (c *cycle) grant(s *site, b *bench, candidate *seat, p proposal) {
 	exclusive := p.offer.Filter(isExclusive)

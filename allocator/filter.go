@@ -1,12 +1,8 @@
 package allocator
 
 import (
-	"cmp"
 	"slices"
-	"strings"
 	"time"
-
-	"github.com/tidwall/btree"
 
 	"github.com/allot/allot/allocator/resources"
 )
@@ -28,38 +24,11 @@ type filter struct {
 	Resources resources.Bag `msgpack:"resources"`
 	Expiry    time.Duration `msgpack:"expiry"`
 	Serial    uint64        `msgpack:"serial"`
+
+	refuser refuser
 }
 
 func (f *filter) member() pair { return pair{f.Framework, f.Role} }
-
-// filters are the live filters, in three orders.
-type filters struct {
-	byAgent, byMember, byExpiry *btree.BTreeG[*filter]
-	perRole                     *btree.Map[string, int] // counts, none zero; only for monitoring
-	newest                      uint64                  // No filter has a higher serial.
-}
-
-func newFilters() filters {
-	return filters{
-		byAgent: newTree(func(f, g *filter) int {
-			if order := strings.Compare(f.Agent, g.Agent); order != 0 {
-				return order
-			}
-			return cmp.Or(f.member().compare(g.member()), cmp.Compare(f.Serial, g.Serial))
-		}),
-		byMember: newTree(func(f, g *filter) int { return cmp.Or(f.member().compare(g.member()), cmp.Compare(f.Serial, g.Serial)) }),
-		byExpiry: newTree(compareExpiry),
-		perRole:  new(btree.Map[string, int]),
-	}
-}
-
-func compareExpiry(f, g *filter) int {
-	return cmp.Or(cmp.Compare(f.Expiry, g.Expiry), cmp.Compare(f.Serial, g.Serial))
-}
-
-func (fs *filters) copy() filters {
-	return filters{fs.byAgent.Copy(), fs.byMember.Copy(), fs.byExpiry.Copy(), fs.perRole.Copy(), fs.newest}
-}
 
 // refuse adds a filter for refuse_seconds, if that asks for one.
 func (s *State) refuse(f filter, seconds float64) {
@@ -79,7 +48,7 @@ func (s *State) refuse(f filter, seconds float64) {
 	f.Expiry, f.Serial = s.view.now+lifetime, s.nextSerial()
 
 	fs := &s.view.filters
-	peers := slices.DeleteFunc(fs.of(f.member(), f.Agent), func(old *filter) bool {
+	peers := slices.DeleteFunc(slices.Clone(fs.of(f.member(), f.Agent)), func(old *filter) bool {
 		redundant := old.Expiry <= f.Expiry && f.Resources.Contains(old.Resources)
 		if redundant {
 			fs.drop(old)
@@ -94,71 +63,6 @@ func (s *State) refuse(f filter, seconds float64) {
 		fs.drop(soonest)
 	}
 	fs.add(&f)
-}
-
-func (fs *filters) add(f *filter) {
-	fs.newest = max(fs.newest, f.Serial)
-	fs.byAgent.Set(f)
-	fs.byMember.Set(f)
-	fs.byExpiry.Set(f)
-	fs.count(f.Role, +1)
-}
-
-func (fs *filters) count(role string, change int) {
-	if n, _ := fs.perRole.Get(role); n+change == 0 {
-		fs.perRole.Delete(role)
-	} else {
-		fs.perRole.Set(role, n+change)
-	}
-}
-
-func (fs *filters) drop(dropped ...*filter) {
-	for _, f := range dropped {
-		fs.byAgent.Delete(f)
-		fs.byMember.Delete(f)
-		fs.byExpiry.Delete(f)
-		fs.count(f.Role, -1)
-	}
-}
-
-// run appends the filters of a tree from start on, for as long as they match.
-func run(to []*filter, tree *btree.BTreeG[*filter], start filter, match func(*filter) bool) []*filter {
-	if tree.Len() == 0 {
-		return to
-	}
-	tree.Ascend(new(start), func(f *filter) bool {
-		matches := match(f)
-		if matches {
-			to = append(to, f)
-		}
-		return matches
-	})
-	return to
-}
-
-// on appends an agent's filters, ordered by member.
-func (fs *filters) on(to []*filter, agent string) []*filter {
-	return run(to, fs.byAgent, filter{Agent: agent}, func(f *filter) bool { return f.Agent == agent })
-}
-
-func (fs *filters) of(key pair, agent string) []*filter {
-	start := filter{Agent: agent, Framework: key.major, Role: key.minor}
-	return run(nil, fs.byAgent, start, func(f *filter) bool { return f.Agent == agent && f.member() == key })
-}
-
-func anyFilter(*filter) bool { return true }
-
-func (fs *filters) dropAgent(agent string, match func(*filter) bool) {
-	fs.drop(slices.DeleteFunc(fs.on(nil, agent), func(f *filter) bool { return !match(f) })...)
-}
-
-func (fs *filters) dropFramework(framework string) {
-	fs.drop(run(nil, fs.byMember, filter{Framework: framework}, func(f *filter) bool { return f.Framework == framework })...)
-}
-
-func (fs *filters) dropMember(framework, role string) {
-	start := filter{Framework: framework, Role: role}
-	fs.drop(run(nil, fs.byMember, start, func(f *filter) bool { return f.member() == start.member() })...)
 }
 
 func (fs *filters) deadline() time.Duration {

@@ -149,7 +149,7 @@ func recount(v *View) facts {
 		recountOperations(f, v, a)
 		if a.State == Unreachable || a.State == Gone {
 			f[fmt.Sprint("removed ", a.Changed)] = fmt.Sprintf("%p", a)
-			f.count("left on the removed "+a.ID, len(a.Holdings)+len(a.Inverse)+len(v.filters.on(nil, a.ID)))
+			f.count("left on the removed "+a.ID, len(a.Holdings)+len(a.Inverse)+len(v.filters.on(a.ID)))
 			continue
 		}
 		for role := range a.Total.Reserved() {
@@ -195,8 +195,9 @@ func recount(v *View) facts {
 		f.tally("below "+role, c.tally(func(h *holding) bool { return h.Role != role && resources.InSubtree(h.Role, role) }))
 		f.amount("reserved to "+role, c.reservedTo(role))
 	}
-	f.count("filters by member", v.filters.byAgent.Len())
-	f.count("filters by expiry", v.filters.byAgent.Len())
+	filters := len(slices.Collect(v.filters.all))
+	f.count("filters by member", filters)
+	f.count("filters by expiry", filters)
 	return f
 }
 

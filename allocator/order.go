@@ -23,8 +23,11 @@ type seat struct {
 	children *btree.BTreeG[*seat] // nil for a candidate
 
 	bench *bench // set if its children are candidates
-	class *class // set for a candidate
-	terms *terms // set for a candidate
+
+	// These are for a candidate.
+	class   *class
+	terms   *terms
+	refuser refuser
 }
 
 // A bench is the candidates of one role.
@@ -178,6 +181,6 @@ func (p *seating) seatCandidate(m *member, least *minimum) {
 		p.classes[key], b.classes = alike, append(b.classes, alike)
 	}
 	s := p.newSeat(b.seat, m.Framework, m.held, 1, m.Grants)
-	s.class, s.terms, s.listed = alike, m.terms, true
+	s.class, s.terms, s.refuser, s.listed = alike, m.terms, p.view.filters.refuserOf(m.key()), true
 	b.seat.children.Set(s)
 }

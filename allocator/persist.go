@@ -50,7 +50,7 @@ func (v *View) Save(w io.Writer) error {
 		save(enc, v.agents.Len(), from(v.agents, "")),
 		save(enc, v.roles.Len(), from(v.roles, "")),
 		save(enc, v.members.Len(), values(v.members)),
-		save(enc, v.filters.byAgent.Len(), v.filters.byAgent.Scan),
+		save(enc, v.filters.byExpiry.Len(), v.filters.all),
 		save(enc, v.departed.Len(), from(v.departed, 0)),
 		save(enc, v.operations.Len(), values(v.operations)),
 	)

@@ -95,7 +95,7 @@ func (s *State) View() *View {
 	s.generation++
 	v := s.view
 	v.agents, v.frameworks, v.roles, v.members = v.agents.Copy(), v.frameworks.Copy(), v.roles.Copy(), v.members.Copy()
-	v.filters, v.departed = v.filters.copy(), v.departed.Copy()
+	v.filters, v.departed = s.view.filters.copy(), v.departed.Copy()
 	v.offers, v.removed, v.asked, v.reserves = v.offers.Copy(), v.removed.Copy(), v.asked.Copy(), v.reserves.Copy()
 	v.operations, v.ended, v.claims, v.forgettable = v.operations.Copy(), v.ended.Copy(), v.claims.Copy(), v.forgettable.Copy()
 	v.missingFrameworks, v.missingAgents, v.busy = v.missingFrameworks.Copy(), v.missingAgents.Copy(), v.busy.Copy()

@@ -23,7 +23,7 @@ func TestStatsAgreeWithRecount(t *testing.T) {
 			require.Equal(t,
 				[]int{agents[Registered], agents[Recovering], agents[Unreachable], agents[Gone]},
 				[]int{got.Registered, got.Recovering, got.Unreachable, got.Gone})
-			for f := range v.filters.byAgent.Scan {
+			for f := range v.filters.all {
 				filters[f.Role]++
 			}
 			require.Equal(t, len(filters), v.filters.perRole.Len())
