@@ -27,11 +27,12 @@ func (x *exchange) commands() error {
 	if err != nil {
 		return err
 	}
-	if op, _ := strictjson.Member(body, "op"); op != nil {
-		return x.command(body)
-	}
+	// A batch is tried first, since looking for "op" would read all of one.
 	request, err := parseBatch(body)
 	if err != nil {
+		if op, _ := strictjson.Member(body, "op"); op != nil {
+			return x.command(body)
+		}
 		return err
 	}
 	if refusal := x.permitSession(request.Session); refusal != nil {
@@ -96,12 +97,15 @@ func parseBatch(body []byte) (request batchRequest, err error) {
 
 func (r batchRequest) batch(permit func(api.Step) api.Step) api.Batch {
 	batch := api.Batch{Steps: make([]api.Step, len(r.Commands))}
-	digest := sha256.New()
-	for i, command := range r.Commands {
-		batch.Steps[i] = permit(parseStep(command, r.Session != nil))
+	inParallel(len(r.Commands), func(i int) {
+		batch.Steps[i] = parseStep(r.Commands[i], r.Session != nil)
 		// A repeat may differ in white space and the order of fields. What is too
 		// malformed to put in order counts as it is.
-		_ = command.Format(jsontext.ReorderRawObjects(true))
+		_ = r.Commands[i].Format(jsontext.ReorderRawObjects(true))
+	})
+	digest := sha256.New()
+	for i, command := range r.Commands {
+		batch.Steps[i] = permit(batch.Steps[i])
 		digest.Write(append(command, '\n'))
 	}
 	if r.Session != nil {
