@@ -16,7 +16,8 @@ import (
 
 // NewEncoder returns an encoder of a stream of values.
 func NewEncoder(w io.Writer) *msgpack.Encoder {
-	enc := msgpack.NewEncoder(w)
+	enc := msgpack.GetEncoder()
+	enc.Reset(w)
 	enc.SetCustomStructTag("json")
 	enc.UseCompactInts(true)
 	return enc
@@ -25,7 +26,8 @@ func NewEncoder(w io.Writer) *msgpack.Encoder {
 // NewDecoder returns a decoder of a stream of values. It reads ahead unless r
 // is an [io.ByteScanner].
 func NewDecoder(r io.Reader) *msgpack.Decoder {
-	dec := msgpack.NewDecoder(r)
+	dec := msgpack.GetDecoder()
+	dec.Reset(r)
 	dec.SetCustomStructTag("json")
 	dec.DisallowUnknownFields(true)
 	return dec
@@ -33,15 +35,21 @@ func NewDecoder(r io.Reader) *msgpack.Decoder {
 
 // Marshal encodes one value.
 func Marshal[T any](value T) ([]byte, error) {
-	var out bytes.Buffer
-	err := NewEncoder(&out).Encode(value)
+	out := bytes.NewBuffer(make([]byte, 0, 128))
+	enc := NewEncoder(out)
+	defer msgpack.PutEncoder(enc)
+	err := enc.Encode(value)
 	return out.Bytes(), err
 }
 
 // Unmarshal decodes exactly one value.
 func Unmarshal[T any](data []byte) (value T, err error) {
 	in := bytes.NewReader(data)
-	if err = NewDecoder(in).Decode(&value); err == nil && in.Len() > 0 {
+	dec := NewDecoder(in)
+	if err = dec.Decode(&value); err != nil {
+		return value, err // The decoder may still be recording a raw value, and must not be used again.
+	}
+	if msgpack.PutDecoder(dec); in.Len() > 0 {
 		err = fmt.Errorf("%d bytes follow the value", in.Len())
 	}
 	return value, err
