@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"runtime"
 	"strconv"
 	"time"
 
@@ -211,11 +212,23 @@ func (s *Session) send() {
 	for s.ctx.Err() == nil {
 		select {
 		case call := <-s.queue:
-			s.sendBatch(s.gather(call))
+			commands, marks := s.gather(call)
+			if s.sendBatch(commands, marks); len(commands) > 1 {
+				s.yieldToCallers()
+			}
 		case <-time.After(keepAlive):
 			_, _ = s.commit(nil) // If the session has ended, the next call hears of it.
 		case <-s.ctx.Done():
 		}
+	}
+}
+
+// yieldToCallers lets those who have just been answered call again before the
+// next batch leaves. They would otherwise split into two groups that take turns,
+// and each call would wait for two commits. It waits for no caller that is not ready to run.
+func (s *Session) yieldToCallers() {
+	for seen := -1; seen < len(s.queue) && len(s.queue) < fullBatchCalls; runtime.Gosched() {
+		seen = len(s.queue)
 	}
 }
 
