@@ -71,12 +71,21 @@ func (b *budget) room() (room resources.Limits) {
 // slack is the room that is left once relatives' guarantees have had theirs.
 // Headroom on agents is no use to a guarantee if a common limit is used up.
 func (b *budget) slack() (slack resources.Limits) {
+	for _, own := range b.slacks {
+		slack = slack.Min(own)
+	}
+	return slack
+}
+
+// slacks yields the role and then its ancestors, each with what its own limits leave.
+func (b *budget) slacks(yield func(string, resources.Limits) bool) {
 	var relatives, own resources.Quantities
 	for ; b != nil; b = b.parent {
 		relatives, own = relatives.Add(b.needBelow.Sub(own)), b.need
-		slack = slack.Min(b.limits.Sub(b.consumed).Sub(relatives))
+		if !yield(b.role, b.limits.Sub(b.consumed).Sub(relatives)) {
+			return
+		}
 	}
-	return slack
 }
 
 // unmet is what guarantees entitle a role under this budget to: the spare part

@@ -18,11 +18,29 @@ func (v *View) Plan(agents []string, random *rand.Rand) Plan {
 		return plan
 	}
 	c := newCycle(v)
-	var sites, closing []*site
+	sites, closing := c.survey(agents)
+	c.grants = make([]grant, 0, len(sites))
+	for _, c.guaranteeing = range []bool{true, false} {
+		if c.openStage(); random != nil && !c.stageOver() {
+			random.Shuffle(len(sites), func(i, j int) { sites[i], sites[j] = sites[j], sites[i] })
+		}
+		for i := 0; i < len(sites) && !c.stageOver(); i++ {
+			c.visit(sites[i])
+		}
+	}
+	for _, s := range closing {
+		c.askToLeave(s)
+	}
+	plan.grants = c.grants
+	return plan
+}
+
+// survey picks, of some agents or of all, those that have something to offer and those that have a window.
+func (c *cycle) survey(agents []string) (sites, closing []*site) {
 	var spare []site // One allocation serves many.
 	consider := func(a *agent) {
 		available := a.onOffer()
-		offerable := v.policy.offerable(a) && c.worthOffering(available)
+		offerable := c.view.policy.offerable(a) && c.worthOffering(available)
 		if !offerable && a.Window == nil {
 			return
 		}
@@ -39,85 +57,40 @@ func (v *View) Plan(agents []string, random *rand.Rand) Plan {
 		}
 	}
 	if agents == nil {
-		for a := range from(v.agents, "") {
+		for a := range from(c.view.agents, "") {
 			consider(a)
 		}
 	}
 	for _, id := range sortedSet(agents) {
-		if a, known := v.agents.Get(id); known {
+		if a, known := c.view.agents.Get(id); known {
 			consider(a)
 		}
 	}
-
-	c.grants = make([]grant, 0, len(sites))
-	for _, c.guaranteeing = range []bool{true, false} {
-		c.runStage(sites, random)
-	}
-	for _, s := range closing {
-		c.askToLeave(s)
-	}
-	plan.grants = c.grants
-	return plan
+	return sites, closing
 }
 
 // A cycle is the planner's working state. The view itself never changes.
 type cycle struct {
 	*seating
 	minimums []*minimum // the distinct ones of all candidates
+	quotas   []*budget
 
 	guaranteeing bool                 // the first stage, which serves guarantees
 	required     resources.Quantities // the headroom that unmet guarantees need
 	free         resources.Quantities // the headroom there is
 	exempt       exemption
 	grants       []grant
-
-	// These concern the agent at hand.
-	filters *shelf
-	raises  []raise
+	raises       []raise // on the agent at hand
 }
 
 // A site is an agent in the course of a cycle.
 type site struct {
 	*agent
 	available resources.Bag
+	filters   *shelf
 	grants    []int // its places in cycle.grants
 	offers    int   // those outstanding before the cycle, once counted
 	counted   bool
-}
-
-// A shared volume is never used up, so nothing else ends its offers to those who
-// do not answer. Such offers stop well before all do, and one holder's before
-// the agent's, so that they starve neither other resources nor other frameworks.
-const (
-	maxOffersPerAgent        = 16_384
-	maxSharedOffersPerAgent  = 1024
-	maxSharedOffersPerHolder = 64 // of one framework, role and agent
-)
-
-// crowded reports whether a member must wait for an offer until some on the agent have been answered.
-func (s *site) crowded(key pair, offer resources.Bag) bool {
-	if len(s.Holdings)+len(s.grants) < maxSharedOffersPerHolder {
-		return false
-	}
-	if !s.counted {
-		s.counted = true
-		for _, h := range s.Holdings {
-			if h.offered() {
-				s.offers++
-			}
-		}
-	}
-	offers := s.offers + len(s.grants)
-	if offer.Any(isExclusive) {
-		return offers >= maxOffersPerAgent
-	}
-	return offers >= maxSharedOffersPerAgent || len(s.find(key.major, key.minor, (*holding).offered)) >= maxSharedOffersPerHolder
-}
-
-// A proposal is an offer that a class could be made. It is empty if there is none.
-type proposal struct {
-	offer resources.Bag
-	core  resources.Bag // the part that serves a guarantee
 }
 
 // A raise is a grant's effect on the fair order. It waits until the agent is
@@ -140,19 +113,18 @@ func newCycle(v *View) *cycle {
 	}
 	c.minimums = slices.Collect(maps.Values(minimums))
 
-	var quotas []*budget
 	for r := range from(v.roles, "") {
 		if r.Quota != nil {
-			quotas = append(quotas, &budget{role: r.Name, guarantees: r.guarantees, limits: r.limits, consumed: r.consumed()})
+			c.quotas = append(c.quotas, &budget{role: r.Name, guarantees: r.guarantees, limits: r.limits, consumed: r.consumed()})
 		}
 	}
-	budgets := nest(quotas)
+	budgets := nest(c.quotas)
 	for name, b := range c.benches {
 		if b.budget = budgets[name]; v.policy.NestedQuota {
 			b.budget = budgets.nearest(name)
 		}
 	}
-	for _, b := range quotas {
+	for _, b := range c.quotas {
 		if b.parent == nil {
 			c.required = c.required.Add(b.need)
 		}
@@ -166,31 +138,27 @@ func (c *cycle) worthOffering(available resources.Bag) bool {
 	return slices.ContainsFunc(c.minimums, func(m *minimum) bool { return m.metBy(available) })
 }
 
-func (c *cycle) runStage(sites []*site, random *rand.Rand) {
+// openStage lists the roles that the stage serves.
+func (c *cycle) openStage() {
 	for _, b := range c.benches {
-		if !c.guaranteeing || !b.budget.satisfied() {
+		if c.serves(b) {
 			b.seat.list()
-		}
-	}
-	if random != nil && c.root.children.Len() > 0 {
-		random.Shuffle(len(sites), func(i, j int) { sites[i], sites[j] = sites[j], sites[i] })
-	}
-	for _, s := range sites {
-		if c.root.children.Len() == 0 {
-			return
-		}
-		if c.worthOffering(s.available) {
-			c.visit(s)
 		}
 	}
 }
 
+func (c *cycle) serves(b *bench) bool { return !c.guaranteeing || !b.budget.satisfied() }
+func (c *cycle) stageOver() bool      { return c.root.children.Len() == 0 }
+
 // visit offers what is on one agent to the roles in order, and then revises the order.
 func (c *cycle) visit(s *site) {
-	c.filters = c.view.filters.shelf(s.ID)
+	if !c.worthOffering(s.available) {
+		return
+	}
+	s.filters = c.view.filters.shelf(s.ID)
 	var done []*bench
 	c.root.walk(func(b *bench) bool {
-		if c.guaranteeing && b.budget.satisfied() {
+		if !c.serves(b) {
 			done = append(done, b)
 			return true
 		}
@@ -218,8 +186,8 @@ func (c *cycle) visit(s *site) {
 func (c *cycle) serve(s *site, b *bench) (more bool) {
 	more = true
 	b.seat.children.Scan(func(candidate *seat) bool {
-		p, key := candidate.class.offer, pair{candidate.name, b.role}
-		if p.offer.Empty() || !candidate.terms.constraints.takes(s.agent) || c.filters.of(candidate.refuser).cover(p.offer) || s.crowded(key, p.offer) {
+		p := &candidate.class.proposal
+		if p.offer.Empty() || s.objection(candidate, p.offer) != "" {
 			return true
 		}
 		c.grant(s, b, candidate, p)
@@ -229,46 +197,7 @@ func (c *cycle) serve(s *site, b *bench) (more bool) {
 	return more
 }
 
-// propose works out the offer for each class of a role, and reports whether there is any.
-func (c *cycle) propose(s *site, b *bench) (found bool) {
-	for _, class := range b.classes {
-		class.offer = c.attempt(s, b, class)
-		found = found || !class.offer.offer.Empty()
-	}
-	return found
-}
-
-func (c *cycle) attempt(s *site, b *bench, class *class) (p proposal) {
-	policy := &c.view.policy
-	if !class.gpus && policy.FilterGPUs && s.Total.Any(isGPUs) || !class.remote && s.Region != "" && s.Region != policy.Region {
-		return proposal{}
-	}
-	p.offer = s.available.Filter(func(k *resources.Kind) bool {
-		return k.OpenTo(b.role) && (class.shared || !k.Shared) && (class.revocable || !k.Revocable)
-	})
-	if b.budget != nil || !c.required.Empty() {
-		pool := p.offer.Filter(isPlain)
-		if c.guaranteeing {
-			if p.core = pool.Cut(b.budget.unmet(c.free)); p.core.Empty() {
-				return proposal{}
-			}
-		}
-		beyond := pool.Sub(p.core)
-		extra := beyond.Limit(b.budget.slack().Sub(p.core.Quantities()))
-		if !c.required.Empty() {
-			extra = extra.Cut(c.free.Sub(c.required))
-		}
-		p.offer = p.offer.Sub(beyond.Sub(extra))
-	}
-	if !class.minimum.metBy(p.offer) {
-		return proposal{}
-	}
-	return p
-}
-
-func isGPUs(k *resources.Kind) bool { return k.Name == "gpus" && k.Type == resources.TypeScalar }
-
-func (c *cycle) grant(s *site, b *bench, candidate *seat, p proposal) {
+func (c *cycle) grant(s *site, b *bench, candidate *seat, p *proposal) {
 	exclusive := p.offer.Filter(isExclusive)
 	gain := exclusive.Quantities()
 	r := raise{candidate, gain, gain}

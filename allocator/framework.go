@@ -38,6 +38,17 @@ func (f *framework) suppresses(role string) bool { return has(f.Spec.Value.Suppr
 // listening reports whether offers and inverse offers can reach it.
 func (f *framework) listening() bool { return f.Active && f.State == Registered }
 
+// declines says why the framework is no candidate under one of its roles, or is empty.
+func (f *framework) declines(role string) Cause {
+	switch {
+	case !f.listening():
+		return CauseInactive
+	case f.suppresses(role):
+		return CauseSuppressed
+	}
+	return ""
+}
+
 func has(sorted []string, name string) bool {
 	_, found := slices.BinarySearch(sorted, name)
 	return found
@@ -63,7 +74,7 @@ func (s *State) putFramework(f *framework) {
 	for _, role := range f.roles() {
 		m := s.editMember(pair{f.id(), role})
 		m.subscribed, m.terms = true, nil
-		if f.listening() && !f.suppresses(role) {
+		if f.declines(role) == "" {
 			m.terms = f.terms[role]
 		}
 	}

@@ -41,8 +41,8 @@ type bench struct {
 // A class is the candidates of one role who would all get the same offer.
 type class struct {
 	abilities
-	minimum *minimum
-	offer   proposal // for the agent at hand
+	minimum  *minimum
+	proposal proposal // for the agent at hand
 }
 
 type classKey struct {
@@ -169,6 +169,18 @@ func (p *seating) bench(name string) *bench {
 		p.benches[name] = s.bench
 	}
 	return p.benches[name]
+}
+
+// candidate finds a member's seat. It returns nil if that is no candidate.
+func (p *seating) candidate(key pair) *seat {
+	if b := p.benches[key.minor]; b != nil {
+		for s := range b.seat.children.Scan {
+			if s.name == key.major {
+				return s
+			}
+		}
+	}
+	return nil
 }
 
 // seatCandidate adds a candidate to its bench, which stays out of the order until it is listed.

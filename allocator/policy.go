@@ -52,8 +52,21 @@ func defaultPolicy() policy {
 }
 
 // offerable reports whether a cycle may offer what is on an agent.
-func (p *policy) offerable(a *agent) bool {
-	return a.State == Registered && a.Active && !a.Overdrawn && (p.Allowlist == nil || has(p.Allowlist, a.Hostname))
+func (p *policy) offerable(a *agent) bool { return p.withholds(a) == "" }
+
+// withholds says why not, or is empty.
+func (p *policy) withholds(a *agent) Cause {
+	switch {
+	case a.State != Registered:
+		return CauseAgentAway
+	case !a.Active:
+		return CauseAgentInactive
+	case a.Overdrawn:
+		return CauseAgentOverdrawn
+	case p.Allowlist != nil && !has(p.Allowlist, a.Hostname):
+		return CauseAllowlist
+	}
+	return ""
 }
 
 // Interval returns the time between cycles.

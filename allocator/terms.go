@@ -1,10 +1,12 @@
 package allocator
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/allot/allot/allocator/resources"
 )
@@ -62,6 +64,26 @@ func newMinimum(entries []map[string]float64) (*minimum, error) {
 
 func (m *minimum) metBy(offer resources.Bag) bool {
 	return !offer.Empty() && (len(m.entries) == 0 || slices.ContainsFunc(m.entries, offer.Meets))
+}
+
+// begunBy reports whether a bag has any of a name that the minimum asks for.
+func (m *minimum) begunBy(bag resources.Bag) bool {
+	return bag.Any(func(k *resources.Kind) bool {
+		return slices.ContainsFunc(m.entries, func(entry resources.Quantities) bool { return entry.Get(k.Name) > 0 })
+	})
+}
+
+// String gives "cpus:1;mem:32 or gpus:1".
+func (m *minimum) String() string {
+	var alternatives []string
+	for _, entry := range m.entries {
+		var amounts []string
+		for name, amount := range entry.All() {
+			amounts = append(amounts, name+":"+amount.String())
+		}
+		alternatives = append(alternatives, strings.Join(amounts, ";"))
+	}
+	return cmp.Or(strings.Join(alternatives, " or "), "anything at all")
 }
 
 // terms checks and compiles a framework's fields, role by role.

@@ -109,6 +109,12 @@ func (c *Client) Framework(ctx context.Context, id string, options ...ReadOption
 	return getOne[allocator.Framework](ctx, c, "/v1/frameworks/%s", id, options)
 }
 
+// Why explains what the next cycle would offer a framework, and why not more. It
+// heeds [ByAgent] and [ByRole]. It costs the cluster as much as planning a cycle.
+func (c *Client) Why(ctx context.Context, framework string, options ...ReadOption) (allocator.Explanation, error) {
+	return getOne[allocator.Explanation](ctx, c, "/v1/frameworks/%s/why", framework, options)
+}
+
 // Agents lists agents by ID, removed ones too. Like every list it is fetched
 // page by page, each at its own index; [Client.State] is all at one.
 func (c *Client) Agents(ctx context.Context, options ...ReadOption) iter.Seq2[allocator.Agent, error] {

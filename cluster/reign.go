@@ -151,6 +151,14 @@ func (g *reign) now() time.Duration {
 	return time.Duration(g.base.Load()) + time.Since(g.began)
 }
 
+// Now is cluster time. Only a leader has a clock, and any other node returns zero.
+func (n *Node) Now() time.Duration {
+	if g, err := n.serving(); err == nil {
+		return g.now()
+	}
+	return 0
+}
+
 // serving returns the present reign, or an error that says that nothing was done.
 func (n *Node) serving() (*reign, error) {
 	if g := n.reign.Load(); g != nil && g.ctx.Err() == nil {

@@ -103,6 +103,19 @@ paths:
         "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Framework"}}}}
         "4XX": {$ref: "#/components/responses/Refused"}
         "503": {$ref: "#/components/responses/Unavailable"}
+  "/v1/frameworks/{id}/why":
+    get:
+      operationId: explainFramework
+      summary: Explain what the next cycle would offer a framework, and why not more.
+      parameters:
+        - {$ref: "#/components/parameters/name"}
+        - {$ref: "#/components/parameters/agent"}
+        - {$ref: "#/components/parameters/role"}
+        - {$ref: "#/components/parameters/stale"}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Explanation"}}}}
+        "4XX": {$ref: "#/components/responses/Refused"}
+        "503": {$ref: "#/components/responses/Unavailable"}
   /v1/roles:
     get:
       operationId: listRoles
@@ -1120,6 +1133,26 @@ components:
         state: {type: string, enum: [outstanding, answered]}
         status: {type: string, enum: [ACCEPT, DECLINE]}
         index: {type: integer, minimum: 0}
+    Explanation:
+      type: object
+      required: [index, framework, agents, reasons]
+      properties:
+        index: {type: integer, minimum: 0}
+        framework: {type: string}
+        agents: {type: integer, minimum: 0}
+        reasons:
+          type: array
+          items:
+            type: object
+            required: [cause, agents, examples, text]
+            properties:
+              role: {type: string}
+              cause: {type: string, description: One of those in why.md. Later versions add more.}
+              agents: {type: integer, minimum: 0}
+              examples: {type: array, items: {type: string}}
+              who: {type: array, items: {type: string}}
+              text: {type: string}
+              remedy: {type: string}
     Reservation:
       type: object
       required: [agent, role, resources, orphaned]

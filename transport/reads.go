@@ -145,6 +145,23 @@ func one[T any](items lister[T], noun string) func(*exchange) error {
 	}
 }
 
+func (x *exchange) why() error {
+	return x.read([]string{"agent", "role"}, func(view *fsm.View, values url.Values) error {
+		ctx, cancel := context.WithTimeout(x.r.Context(), leaderTimeout)
+		defer cancel()
+		if x.explainers.Acquire(ctx, 1) != nil {
+			return allocator.CodeOverloaded.Errorf("too many explanations are waiting")
+		}
+		query := allocator.Query{Framework: x.r.PathValue("id"), Agent: values.Get("agent"), Role: values.Get("role")}
+		explanation, err := view.Allocator.Why(query, x.node.Now())
+		x.explainers.Release(1)
+		if err != nil {
+			return err
+		}
+		return x.ok(api.Indexed[allocator.Explanation]{Index: view.Index, Value: explanation})
+	})
+}
+
 func (x *exchange) master() error {
 	return x.read(nil, func(view *fsm.View, _ url.Values) error {
 		return x.ok(struct {

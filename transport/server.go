@@ -31,6 +31,8 @@ type Node interface {
 	// ReportUsage fails likewise. Usage works on any node, but only a leader has samples.
 	ReportUsage(agent string, report usage.Report) (api.UsageReceipt, error)
 	Usage(view *fsm.View, agent string) (usage.View, error)
+	// Now is cluster time, or zero unless the node leads.
+	Now() time.Duration
 	// Leader returns the leader's Raft address, or "", and whether it is this node.
 	Leader() (address string, self bool)
 	// Cluster returns the ID of the node's cluster, or why it has none.
@@ -60,6 +62,8 @@ type Server struct {
 
 	requests, backups bodyKind
 	eventReaders      *semaphore.Weighted
+	// Each explanation plans a whole cycle. They take turns, so that together they keep one core busy at most.
+	explainers *semaphore.Weighted
 
 	closing context.Context // ends event streams, which would otherwise hold up a shutdown
 	close   context.CancelFunc
@@ -76,6 +80,7 @@ func Serve(node Node, listener net.Listener, peers *Peers, metrics Metrics, log 
 			return conn, err
 		},
 	}}
+	s.explainers = semaphore.NewWeighted(1)
 	s.requests = bodyKind{api.MaxBodyBytes, semaphore.NewWeighted(maxBytesInFlight)}
 	s.backups = bodyKind{api.MaxBackupBytes, semaphore.NewWeighted(api.MaxBackupBytes)}
 	s.eventReaders = semaphore.NewWeighted(maxEventReaders)

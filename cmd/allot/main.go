@@ -43,7 +43,7 @@ Apache Mesos's allocator does, and keeps all that it knows in a Raft log.`,
 		}
 	}
 	group("Run:", serverCommand(), devCommand(), replayCommand())
-	group("Look at a cluster:", statusCommand(), agentsCommand(), frameworksCommand(), rolesCommand(), offersCommand(), reservationsCommand(), operationsCommand(),
+	group("Look at a cluster:", statusCommand(), whyCommand(), agentsCommand(), frameworksCommand(), rolesCommand(), offersCommand(), reservationsCommand(), operationsCommand(),
 		usageCommand(), evictionsCommand())
 	group("Change a cluster:", submitCommand(), quotaCommand(), weightCommand(), agentCommand(), reserveCommand(), unreserveCommand(), recoveryCommand())
 	group("Keep a cluster running:", memberCommand(), snapshotCommand(), verifyCommand(), recoverCommand(), tlsCommand())

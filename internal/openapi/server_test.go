@@ -261,7 +261,8 @@ func TestEveryRoute(t *testing.T) {
 	next := decode[api.Page[any]](t, c.call(200, "GET /v1/agents?limit=1", "")).Next
 	require.NotEmpty(t, next)
 	for _, path := range []string{
-		"/v1/agents?after=" + next, "/v1/agents/a1", "/v1/frameworks/f1", "/v1/state", "/v1/master", "/v1/status", "/metrics", "/livez", "/readyz",
+		"/v1/agents?after=" + next, "/v1/agents/a1", "/v1/frameworks/f1", "/v1/frameworks/f1/why?agent=a1",
+		"/v1/state", "/v1/master", "/v1/status", "/metrics", "/livez", "/readyz",
 	} {
 		c.call(200, "GET "+path, "")
 	}

@@ -1,0 +1,109 @@
+package allocator
+
+import "github.com/allot/allot/allocator/resources"
+
+// These are the rules of what a candidate may be offered on one agent. Cycles
+// decide by them, and [View.Why] explains by them.
+
+// A proposal is an offer that a class could be made. The offer is empty if there is none.
+type proposal struct {
+	offer resources.Bag
+	core  resources.Bag // the part that serves a guarantee
+
+	// These are the steps by which it was narrowed down.
+	bar     Cause         // what keeps the class off the whole agent
+	usable  resources.Bag // what is available, open to the role and within its abilities
+	beyond  resources.Bag // the part of that which quota governs, less the core
+	allowed resources.Bag // the part of that which limits allow
+}
+
+// propose works out the offer for each class of a role, and reports whether there is any.
+func (c *cycle) propose(s *site, b *bench) (found bool) {
+	for _, class := range b.classes {
+		class.proposal = c.attempt(s, b, class)
+		found = found || !class.proposal.offer.Empty()
+	}
+	return found
+}
+
+func (c *cycle) attempt(s *site, b *bench, class *class) (p proposal) {
+	switch policy := &c.view.policy; {
+	case !class.gpus && policy.FilterGPUs && s.Total.Any(isGPUs):
+		return proposal{bar: CauseGPUs}
+	case !class.remote && s.Region != "" && s.Region != policy.Region:
+		return proposal{bar: CauseRegion}
+	}
+	p.usable = class.usable(s.available, b.role)
+	offer := p.usable
+	if b.budget != nil || !c.required.Empty() {
+		pool := offer.Filter(isPlain)
+		if c.guaranteeing {
+			if p.core = pool.Cut(b.budget.unmet(c.free)); p.core.Empty() {
+				return p
+			}
+		}
+		p.beyond = pool.Sub(p.core)
+		p.allowed = p.beyond.Limit(b.budget.slack().Sub(p.core.Quantities()))
+		extra := p.allowed
+		if !c.required.Empty() {
+			extra = extra.Cut(c.free.Sub(c.required))
+		}
+		offer = offer.Sub(p.beyond.Sub(extra))
+	}
+	if class.minimum.metBy(offer) {
+		p.offer = offer
+	}
+	return p
+}
+
+func isGPUs(k *resources.Kind) bool { return k.Name == "gpus" && k.Type == resources.TypeScalar }
+
+func (a abilities) cope(k *resources.Kind) bool {
+	return (a.shared || !k.Shared) && (a.revocable || !k.Revocable)
+}
+
+func (a abilities) usable(bag resources.Bag, role string) resources.Bag {
+	return bag.Filter(func(k *resources.Kind) bool { return k.OpenTo(role) && a.cope(k) })
+}
+
+// objection says why one candidate is not to have its class's offer, or is empty.
+func (s *site) objection(candidate *seat, offer resources.Bag) Cause {
+	switch {
+	case !candidate.terms.constraints.takes(s.agent):
+		return CauseConstraint
+	case s.filters.of(candidate.refuser).cover(offer):
+		return CauseFiltered
+	case s.crowded(candidate, offer):
+		return CauseUnanswered
+	}
+	return ""
+}
+
+// A shared volume is never used up, so nothing else ends its offers to those who
+// do not answer. Such offers stop well before all do, and one holder's before
+// the agent's, so that they starve neither other resources nor other frameworks.
+const (
+	maxOffersPerAgent        = 16_384
+	maxSharedOffersPerAgent  = 1024
+	maxSharedOffersPerHolder = 64 // of one framework, role and agent
+)
+
+// crowded reports whether a candidate must wait for an offer until some on the agent have been answered.
+func (s *site) crowded(candidate *seat, offer resources.Bag) bool {
+	if len(s.Holdings)+len(s.grants) < maxSharedOffersPerHolder {
+		return false
+	}
+	if !s.counted {
+		s.counted = true
+		for _, h := range s.Holdings {
+			if h.offered() {
+				s.offers++
+			}
+		}
+	}
+	offers := s.offers + len(s.grants)
+	if offer.Any(isExclusive) {
+		return offers >= maxOffersPerAgent
+	}
+	return offers >= maxSharedOffersPerAgent || len(s.find(candidate.name, candidate.parent.bench.role, (*holding).offered)) >= maxSharedOffersPerHolder
+}

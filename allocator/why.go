@@ -1,0 +1,243 @@
+package allocator
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/allot/allot/allocator/resources"
+)
+
+// maxVerdicts keeps an explanation to about a second.
+const maxVerdicts = 1_000_000
+
+// Why explains what the next cycle would offer q.Framework, agent by agent, and
+// why not more. It heeds Agent and Role too. It runs a whole cycle and commits
+// nothing, in byte order of the agents: a cycle in another order may share the
+// same agents out differently.
+//
+// Ages and times left count from now, or from the view's own time if that is later.
+func (v *View) Why(q Query, now time.Duration) (Explanation, error) {
+	f, err := v.framework(q.Framework)
+	if err != nil {
+		return Explanation{}, err
+	}
+	roles := f.roles()
+	if q.Role != "" {
+		if roles = []string{q.Role}; !f.subscribes(q.Role) {
+			return Explanation{}, CodeNotFound.Errorf("role: framework %q does not subscribe to %.255q", f.id(), q.Role)
+		}
+	}
+	if q.Agent != "" {
+		if _, err := v.present(q.Agent); err != nil {
+			return Explanation{}, err
+		}
+	}
+	agents := slices.DeleteFunc(slices.Collect(v.agentsAfter(q.Agent, "")), func(a *agent) bool { return a.Removal != nil })
+	if len(roles)*len(agents) > maxVerdicts && len(roles) > 1 {
+		return Explanation{}, CodeTooLarge.Errorf("%d roles on %d agents are too many to explain at once; name a role or an agent", len(roles), len(agents))
+	}
+
+	var cases []*inquiry
+	switch {
+	case v.policy.Paused:
+		cases = append(cases, closed("", CausePaused, agents))
+	case !f.listening():
+		cases = append(cases, closed("", CauseInactive, agents))
+	case len(roles) == 0:
+		cases = append(cases, closed("", CauseNoRoles, agents))
+	case len(agents) == 0:
+		cases = append(cases, closed("", CauseNoAgents, agents))
+	default:
+		cases = v.inquire(f, roles, agents)
+	}
+	explanation := Explanation{Framework: f.id(), Agents: len(agents)}
+	for _, in := range cases {
+		explanation.Reasons = append(explanation.Reasons, in.reasons(max(now, v.now))...)
+	}
+	return explanation, nil
+}
+
+// An inquiry follows one framework, under one role, through a cycle.
+type inquiry struct {
+	role      string
+	candidate *seat
+	contends  []bool // by agent: it could have had an offer there, had it come first
+	findings  map[Cause]*finding
+}
+
+// A verdict is the cause on one agent.
+type verdict struct {
+	cause Cause
+	who   []string
+	when  time.Duration // a filter's end, or an offer's beginning
+}
+
+// closed is an inquiry whose answer is the same on every agent.
+func closed(role string, cause Cause, agents []*agent) *inquiry {
+	in := &inquiry{role: role, findings: map[Cause]*finding{cause: {}}}
+	for _, a := range agents {
+		in.record(a, verdict{cause: cause})
+	}
+	return in
+}
+
+// inquire runs a cycle as [View.Plan] does, and looks at each of some agents as the cycle comes to it.
+func (v *View) inquire(f *framework, roles []string, agents []*agent) (all []*inquiry) {
+	c := newCycle(v)
+	var open []*inquiry
+	for _, role := range roles {
+		if cause := f.declines(role); cause != "" {
+			all = append(all, closed(role, cause, agents))
+			continue
+		}
+		in := &inquiry{role, c.candidate(pair{f.id(), role}), make([]bool, len(agents)), map[Cause]*finding{}}
+		all, open = append(all, in), append(open, in)
+	}
+	sites, _ := c.survey(nil)
+	verdicts, owed := make([]verdict, len(open)), map[string][]string{}
+	for _, c.guaranteeing = range []bool{true, false} {
+		c.openStage()
+		maps.Copy(owed, c.owed()) // Headroom can stay required for a guarantee that the first stage has met.
+		ahead := sites
+		for i, a := range agents {
+			for ; len(ahead) > 0 && ahead[0].ID < a.ID; ahead = ahead[1:] {
+				c.visit(ahead[0])
+			}
+			untouched := &site{agent: a, available: a.onOffer(), filters: v.filters.shelf(a.ID)}
+			for j, in := range open {
+				verdicts[j] = c.examine(untouched, in.candidate, owed)
+				in.contends[i] = in.contends[i] || verdicts[j].cause == CauseBehind
+			}
+			visited := untouched
+			if len(ahead) > 0 && ahead[0].agent == a {
+				visited, ahead = ahead[0], ahead[1:]
+				c.visit(visited)
+			}
+			for j := 0; j < len(open) && !c.guaranteeing; j++ {
+				open[j].record(a, c.outcome(visited, open[j].candidate, verdicts[j], open[j].contends[i]))
+			}
+		}
+		for i := 0; i < len(ahead) && c.guaranteeing; i++ {
+			c.visit(ahead[i])
+		}
+	}
+	return all
+}
+
+// outcome is the verdict once both stages have been on an agent.
+func (c *cycle) outcome(s *site, candidate *seat, foreseen verdict, contends bool) verdict {
+	behind := verdict{cause: CauseBehind}
+	for _, i := range s.grants {
+		g := c.grants[i]
+		if g.Framework == candidate.name && g.Role == candidate.parent.bench.role {
+			return verdict{cause: CauseOffered}
+		}
+		behind.who = append(behind.who, g.Framework)
+	}
+	if contends {
+		return behind
+	}
+	return foreseen
+}
+
+// examine says what would keep a candidate from an offer if it came first on an
+// agent. If nothing would, then only being behind others can.
+func (c *cycle) examine(s *site, candidate *seat, owed map[string][]string) verdict {
+	b, class := candidate.parent.bench, candidate.class
+	if cause := c.view.policy.withholds(s.agent); cause != "" || !c.serves(b) {
+		return verdict{cause: cause}
+	}
+	p := c.attempt(s, b, class)
+	objection := cmp.Or(p.bar, s.objection(candidate, p.offer))
+	switch {
+	case p.bar != "" || objection == CauseConstraint:
+		return verdict{cause: objection}
+	case !class.minimum.metBy(p.usable):
+		return s.shortage(class, b.role)
+	case p.offer.Empty():
+		return c.curb(&p, class.minimum, b.budget, owed)
+	case objection == CauseFiltered:
+		found := verdict{cause: objection}
+		for _, f := range s.filters.of(candidate.refuser).all {
+			if f.Resources.Contains(p.offer) {
+				found.when = max(found.when, f.Expiry)
+			}
+		}
+		return found
+	case objection == CauseUnanswered:
+		return unanswered(s.offersByAge())
+	}
+	return verdict{cause: CauseBehind}
+}
+
+func unanswered(oldestFirst []*holding) verdict {
+	found := verdict{cause: CauseUnanswered, when: oldestFirst[0].Made}
+	for _, h := range oldestFirst {
+		found.who = append(found.who, h.Framework)
+	}
+	return found
+}
+
+// shortage explains an agent that has too little for a class, by the least change that would give it enough.
+func (s *site) shortage(class *class, role string) verdict {
+	enough := func(bag resources.Bag) bool { return class.minimum.metBy(class.usable(bag, role)) }
+	offers := slices.DeleteFunc(s.offersByAge(), func(h *holding) bool { return class.usable(h.Resources, role).Empty() })
+	unused := s.available.Add(sum(offers))
+	switch {
+	case enough(unused):
+		return unanswered(offers)
+	case class.minimum.metBy(unused.Filter(func(k *resources.Kind) bool { return k.OpenTo(role) })):
+		return verdict{cause: CauseCapability}
+	case class.minimum.metBy(unused), !enough(s.agent.counted()) && class.minimum.metBy(s.agent.counted().Filter(class.cope)):
+		found := verdict{cause: CauseReserved}
+		for owner := range s.agent.counted().Filter(func(k *resources.Kind) bool { return !k.OpenTo(role) }).Reserved() {
+			found.who = append(found.who, owner)
+		}
+		return found
+	case enough(s.agent.counted()) && !class.minimum.begunBy(class.usable(s.available, role)):
+		return verdict{cause: CauseInUse}
+	}
+	return verdict{cause: CauseBelowMinimum}
+}
+
+// curb explains a proposal that had enough until quota cut it down.
+func (c *cycle) curb(p *proposal, least *minimum, b *budget, owed map[string][]string) verdict {
+	cut := p.beyond.Sub(p.allowed)
+	if least.metBy(p.usable.Sub(cut)) {
+		found := verdict{cause: CauseGuarantee}
+		for name := range p.allowed.Quantities().Sub(c.free.Sub(c.required)).All() {
+			found.who = append(found.who, owed[name]...)
+		}
+		// While any guarantee is unmet, a name that agents hold more of than they have is held back too.
+		if found.who == nil {
+			found.who = slices.Concat(slices.Collect(maps.Values(owed))...)
+		}
+		return found
+	}
+	found := verdict{cause: CauseLimit}
+	for role, slack := range b.slacks {
+		if !slack.Allow(p.beyond.Quantities()) {
+			if !least.metBy(p.usable.Sub(p.beyond.Sub(p.beyond.Limit(slack)))) {
+				return verdict{cause: CauseLimit, who: []string{role}}
+			}
+			found.who = append(found.who, role) // No one limit does it, but these do together.
+		}
+	}
+	return found
+}
+
+// owed gives, for each name, the roles whose guarantees lack the most of it.
+func (c *cycle) owed() map[string][]string {
+	byName := map[string][]string{}
+	for name := range c.required.All() {
+		lack := func(b *budget) resources.Scalar { return b.spare().Get(name) }
+		lacking := slices.DeleteFunc(slices.Clone(c.quotas), func(b *budget) bool { return lack(b) == 0 })
+		slices.SortStableFunc(lacking, func(a, b *budget) int { return cmp.Compare(lack(b), lack(a)) })
+		for _, b := range lacking[:min(len(lacking), maxNamed)] {
+			byName[name] = append(byName[name], b.role)
+		}
+	}
+	return byName
+}
