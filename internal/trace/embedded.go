@@ -44,3 +44,11 @@ func (e *Embedded) Outstanding() (offers []allocator.Offer, err error) {
 	}
 	return offers, nil
 }
+
+// Roles lists the roles.
+func (e *Embedded) Roles() (roles []allocator.Role, err error) {
+	for _, role := range e.State.View().Roles(allocator.Query{}) {
+		roles = append(roles, role)
+	}
+	return roles, nil
+}

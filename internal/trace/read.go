@@ -38,12 +38,12 @@ type Step struct {
 // refused and are malformed, since no allocator ever sees those.
 func Read(r io.Reader) iter.Seq2[Step, error] {
 	return func(yield func(Step, error) bool) {
-		text, err := decompress(r)
+		text, err := Text(r)
 		if err != nil {
 			yield(Step{}, err)
 			return
 		}
-		lines := bufio.NewScanner(transform.NewReader(text, unicode.BOMOverride(transform.Nop)))
+		lines := bufio.NewScanner(text)
 		lines.Buffer(nil, maxLineBytes)
 		lines.Split(scanWithNewline)
 		number, blank := 1, true
@@ -80,12 +80,16 @@ func scanWithNewline(data []byte, atEOF bool) (advance int, line []byte, err err
 	return advance, line, err
 }
 
-func decompress(r io.Reader) (io.Reader, error) {
+// Text returns what a file says, whether it is plain or gzipped, and without a byte order mark.
+func Text(r io.Reader) (text io.Reader, err error) {
 	in := bufio.NewReader(r)
+	text = in
 	if magic, _ := in.Peek(2); string(magic) == "\x1f\x8b" {
-		return gzip.NewReader(in)
+		if text, err = gzip.NewReader(in); err != nil {
+			return nil, err
+		}
 	}
-	return in, nil
+	return transform.NewReader(text, unicode.BOMOverride(transform.Nop)), nil
 }
 
 func parse(line []byte) (step Step, err error) {

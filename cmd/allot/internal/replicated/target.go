@@ -149,3 +149,8 @@ func (t *Target) Allocate() (made []allocator.Event, took time.Duration, err err
 func (t *Target) Outstanding() ([]allocator.Offer, error) {
 	return client.Collect(t.client.Offers(t.ctx))
 }
+
+// Roles lists the roles.
+func (t *Target) Roles() ([]allocator.Role, error) {
+	return client.Collect(t.client.Roles(t.ctx))
+}

@@ -1,0 +1,128 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/client"
+	"github.com/allot/allot/internal/trace"
+)
+
+func exportCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "export",
+		Short: "Print a cluster's state as commands",
+		Long: `Print the commands that rebuild a cluster as it is at one moment, for "allot
+replay" or "allot submit": its settings, weights, quotas, frameworks, agents and
+allocations. What commands cannot rebuild, such as offers, is said on standard
+error. For a backup, use "allot snapshot save".`,
+		Example: `  allot export > cluster.jsonl
+  (cat cluster.jsonl
+   echo '{"op": "set_quota", "role": "batch", "limits": {"cpus": 2}}'
+   echo '{"op": "allocate"}') | allot replay -`,
+		Args: arguments(cobra.NoArgs),
+	}
+	stale := cmd.Flags().Bool("stale", false, "take any node's word, which may be behind; works without a quorum")
+	return remoteCommand(cmd, func(r remote, _ []string) error {
+		var options []client.ReadOption
+		if *stale {
+			options = append(options, client.Stale())
+		}
+		var state client.State
+		if err := r.within(cmd.Context(), func(ctx context.Context) (err error) {
+			state, err = r.State(ctx, options...)
+			return err
+		}); err != nil {
+			return err
+		}
+		script := trace.NewScript()
+		for _, command := range slices.Concat(exportPolicy(state), exportFrameworks(state.Frameworks), exportAgents(state.Agents)) {
+			if err := script.Add(command); err != nil {
+				return fmt.Errorf("the state cannot be written as commands: %s: %w", command.Op(), err)
+			}
+		}
+		printNotes(cmd, notExported(state))
+		return script.Print(cmd.OutOrStdout())
+	})
+}
+
+// exportPolicy relies on roles coming by name: with parents first, no quota breaks the sum rule on the way.
+func exportPolicy(state client.State) []allocator.Command {
+	commands := []allocator.Command{state.Settings}
+	if state.Allowlist != nil {
+		commands = append(commands, allocator.SetAllowlist{Hostnames: state.Allowlist})
+	}
+	if state.Paused {
+		commands = append(commands, allocator.Pause{})
+	}
+	for _, r := range state.Roles {
+		if r.Weight != 1 {
+			commands = append(commands, allocator.SetWeights{Weights: map[string]float64{r.Role: r.Weight}})
+		}
+		if len(r.Guarantees)+len(r.Limits) > 0 {
+			commands = append(commands, allocator.SetQuota{Role: r.Role, Guarantees: r.Guarantees, Limits: r.Limits})
+		}
+	}
+	return commands
+}
+
+// onlyNamed reports a framework that only agents have spoken of. Their holdings bring it back as it is.
+func onlyNamed(f allocator.Framework) bool {
+	return f.State == allocator.Recovering && len(f.Roles) == 0
+}
+
+func exportFrameworks(frameworks []allocator.Framework) (commands []allocator.Command) {
+	for _, f := range frameworks {
+		if !onlyNamed(f) {
+			commands = append(commands, allocator.AddFramework{
+				Framework: f.Framework, Roles: f.Roles, Capabilities: f.Capabilities, Suppressed: f.Suppressed,
+				MinAllocatable: f.MinAllocatable, Constraints: f.Constraints, Active: &f.Active,
+			})
+		}
+	}
+	return commands
+}
+
+func exportAgents(agents []allocator.Agent) (commands []allocator.Command) {
+	for _, a := range agents {
+		for i := range a.Allocated {
+			a.Allocated[i].Agent = ""
+		}
+		// An agent that was declared gone without ever being added has no hostname.
+		if a.Hostname != "" {
+			// The estimate follows from the settings, and would count twice as part of the total.
+			commands = append(commands, allocator.AddAgent{
+				Agent: a.Agent, Total: a.Total.Sub(a.Estimate), Hostname: a.Hostname, Attributes: a.Attributes,
+				Region: a.Region, Zone: a.Zone, Unavailability: a.Unavailability, Active: &a.Active, Used: a.Allocated,
+			})
+		}
+		if a.State == allocator.Unreachable || a.State == allocator.Gone {
+			commands = append(commands, allocator.RemoveAgent{Agent: a.Agent, Gone: a.State == allocator.Gone})
+		}
+	}
+	return commands
+}
+
+func notExported(state client.State) (notes []string) {
+	note := func(applies bool, text string) {
+		if applies {
+			notes = append(notes, text)
+		}
+	}
+	anyAgent := func(is func(allocator.Agent) bool) bool { return slices.ContainsFunc(state.Agents, is) }
+	estimator := state.Settings.Oversubscription.Estimator
+	note(len(state.Offers) > 0, "outstanding offers are left out, so what they hold is free for the first cycle")
+	note(anyAgent(func(a allocator.Agent) bool { return a.ResourceVersion > a.ConfirmedVersion || a.Overdrawn }),
+		"pending and failed operations are left out; agents have the totals that the cluster now counts")
+	note(anyAgent(func(a allocator.Agent) bool { return a.State == allocator.Recovering }) ||
+		slices.ContainsFunc(state.Frameworks, func(f allocator.Framework) bool { return f.State == allocator.Recovering && !onlyNamed(f) }),
+		"agents and frameworks that have yet to return to a new master are written as registered")
+	note(estimator == allocator.EstimatorSlack || estimator == allocator.EstimatorExternal,
+		"usage samples are left out, and so is what is lent because of them")
+	note(state.Paused, `cycles are paused, so a replay makes no offers before {"op": "resume"}`)
+	return notes
+}

@@ -1,0 +1,80 @@
+package mesos
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/allot/allot/allocator/resources"
+)
+
+// The endpoints give only the sums of what a task holds, and the ledger needs
+// kinds: 2 CPUs must come out of the reserved ones or the others, or both are offered again.
+
+// take finds a flat amount in a pool, and returns what it found and what is still wanted. It is
+// a guess if the pool has some name in several kinds, not all of which are taken.
+func take(pool, want resources.Bag) (found, rest resources.Bag, guess bool) {
+	candidates := slices.Collect(pool.All())
+	// Frameworks use what is reserved for them first, and volumes are taken whole before the rest is filled up.
+	slices.SortStableFunc(candidates, func(a, b resources.Resource) int {
+		return cmp.Or(whole(b)-whole(a), len(b.Reservations)-len(a.Reservations), cmp.Compare(b.Scalar, a.Scalar))
+	})
+	kinds := map[string]int{}
+	for _, r := range candidates {
+		have, _ := resources.New(r) // It came out of a bag.
+		overlap := flat(have).Intersect(flat(want.Add(found)))
+		if r.Type == resources.TypeScalar && !overlap.Empty() && !r.Revocable {
+			kinds[r.Name]++
+		}
+		part, _ := rekind(overlap.Intersect(want), func(resources.Kind) resources.Kind { return r.Kind })
+		if have.Contains(part) {
+			found, want = found.Add(part), want.Sub(flat(part))
+		}
+	}
+	for name, n := range kinds {
+		guess = guess || n > 1 && found.Size(name) < pool.Size(name)
+	}
+	return found, want, guess
+}
+
+// whole is 1 for a resource that cannot be split, and otherwise 0.
+func whole(r resources.Resource) int {
+	if r.Persistent() || r.Disk != nil && r.Disk.Source != nil && r.Disk.Source.Type != resources.SourcePath {
+		return 1
+	}
+	return 0
+}
+
+// A stock is what is not yet accounted for on one agent.
+type stock struct {
+	// free is the part of the total that nobody has been given.
+	free resources.Bag
+	// used is the part of the agent's allocated resources that nobody has been given, by role, if it is known in full.
+	used map[string]resources.Bag
+	// shared are the shared volumes that somebody has, and others may have too.
+	shared resources.Bag
+}
+
+func (s *stock) remove(role string, bag resources.Bag) {
+	s.free = s.free.Sub(bag)
+	s.shared = s.shared.Add(bag.Filter(shared)).Once()
+	for _, key := range []string{role, ""} {
+		if used, known := s.used[key]; known {
+			s.used[key] = used.Sub(bag)
+		}
+	}
+}
+
+// find gives kinds to what a role holds, or any role if that is "". What the agent has no room for stays flat.
+func (s *stock) find(role string, want resources.Bag) (found resources.Bag, guess bool) {
+	open := func(k *resources.Kind) bool { return role == "" || k.OpenTo(role) }
+	used := s.used[cmp.Or(role, "*")].Add(s.used[""])
+	rest := want
+	for _, pool := range []resources.Bag{used, used.Add(s.shared), s.free, s.free.Add(s.shared)} {
+		if found, rest, guess = take(pool.Filter(open), want); rest.Empty() {
+			break
+		}
+	}
+	return found.Add(rest), guess
+}
+
+func shared(k *resources.Kind) bool { return k.Shared }
