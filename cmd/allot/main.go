@@ -42,7 +42,7 @@ Apache Mesos's allocator does, and keeps all that it knows in a Raft log.`,
 			root.AddCommand(command)
 		}
 	}
-	group("Run:", serverCommand(), devCommand(), replayCommand())
+	group("Run:", serverCommand(), devCommand(), replayCommand(), importCommand(), exportCommand())
 	group("Look at a cluster:", statusCommand(), whyCommand(), agentsCommand(), frameworksCommand(), rolesCommand(), offersCommand(), reservationsCommand(), operationsCommand(),
 		usageCommand(), evictionsCommand())
 	group("Change a cluster:", submitCommand(), quotaCommand(), weightCommand(), agentCommand(), reserveCommand(), unreserveCommand(), recoveryCommand())
