@@ -31,9 +31,9 @@ func (n *Node) compact(r *raft.Raft) {
 		if newBytes < budget {
 			continue
 		}
-		config := r.ReloadableConfig()
-		config.TrailingLogs = min(max(newEntries*budget/newBytes, leastTrailing), mostTrailing)
-		err := r.ReloadConfig(config)
+		err := n.reload(r, func(c *raft.ReloadableConfig) {
+			c.TrailingLogs = min(max(newEntries*budget/newBytes, leastTrailing), mostTrailing)
+		})
 		if err == nil {
 			err = await(n.ctx, r.Snapshot())
 		}

@@ -69,6 +69,7 @@ type Node struct {
 	log     hclog.Logger
 	network Network
 	store   *store
+	overlap *overlap // the store, as Raft has it
 	fsm     *fsm.FSM
 
 	seen      sightings
@@ -76,6 +77,7 @@ type Node struct {
 	raft      atomic.Pointer[raft.Raft] // nil until the cluster is formed
 	transport *transport                // set before raft is
 	reign     atomic.Pointer[reign]     // nil unless the node leads and its state is current
+	reloading sync.Mutex                // Raft's settings
 
 	ctx      context.Context // ends when the node is closed or fails
 	stop     context.CancelCauseFunc
@@ -105,6 +107,7 @@ func Open(config Config, network Network) (_ *Node, err error) {
 		n.stop(err)
 		return nil, errors.Join(err, network.Close())
 	}
+	n.overlap = newOverlap(n.store, n.leadsOthers)
 	if config.Driver != nil {
 		*config.Driver = n.driver()
 	}
@@ -126,7 +129,7 @@ func (n *Node) run() error {
 		return err
 	}
 	n.transport = newTransport(n.ctx, n.network, n.log, n.replicatesTo)
-	n.transport.self, n.transport.addressOf = self.Node, n.addressOf
+	n.transport.self, n.transport.addressOf, n.transport.awaitStored = self.Node, n.addressOf, n.overlap.awaitStored
 	r, err := n.startRaft(self)
 	if err != nil {
 		return errors.Join(fmt.Errorf("starting from %s: %w\n%s", n.config.DataDir, err, remedy), n.transport.Close())
@@ -138,12 +141,13 @@ func (n *Node) run() error {
 	chores.Go(func() { n.refreshHello(self, r) })
 	chores.Go(func() { n.greetPeers(self, r) })
 	chores.Go(func() { n.compact(r) })
+	chores.Go(func() { n.keepVigil(r) })
 	n.followLeadership(r)
 	return nil
 }
 
 func (n *Node) startRaft(self identity) (_ *raft.Raft, err error) {
-	logs, err := raft.NewLogCache(512, n.store)
+	logs, err := raft.NewLogCache(512, n.overlap)
 	if err = errors.Join(err, n.store.checkReach()); err != nil {
 		return nil, err
 	}
@@ -157,7 +161,7 @@ func (n *Node) startRaft(self identity) (_ *raft.Raft, err error) {
 			panic(cause)
 		}
 	}()
-	return raft.NewRaft(n.raftConfig(self), n.fsm, logs, n.store, n.store.snapshots, n.transport)
+	return raft.NewRaft(n.raftConfig(self), n.fsm, logs, n.overlap, n.store.snapshots, n.transport)
 }
 
 func (n *Node) raftConfig(self identity) *raft.Config {
@@ -203,6 +207,7 @@ func (n *Node) shutdown() error {
 		if r := n.raft.Load(); r != nil {
 			err = r.Shutdown().Error()
 		}
+		n.overlap.drain()
 		stopped <- err
 	}()
 	select {

@@ -27,6 +27,7 @@ type transport struct {
 	replicatesTo func(peer raft.ServerID, term uint64) bool
 	self         string
 	addressOf    func(raft.ServerID, raft.ServerAddress) string
+	awaitStored  func(ctx context.Context, index uint64) error
 
 	mu    sync.Mutex
 	peers map[raft.ServerID]peer
@@ -79,11 +80,19 @@ func (t *transport) TimeoutNow(id raft.ServerID, target raft.ServerAddress, requ
 // which then appends in its successor's name (hashicorp/raft#695).
 func (*transport) SetHeartbeatHandler(func(raft.RPC)) {}
 
-// AppendEntries goes on from the end of a follower's log, if it rejects a request
+// AppendEntries returns only when this node's own disk has the entries too. See [overlap].
+func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
+	if err := t.appendMissing(id, target, request, response); err != nil || len(request.Entries) == 0 {
+		return err
+	}
+	return t.awaitStored(t.ctx, request.Entries[len(request.Entries)-1].Index)
+}
+
+// appendMissing goes on from the end of a follower's log, if it rejects a request
 // of which it may have a part. It can compare no entry with the last of a snapshot
 // that it was sent, once it has later ones. So if the reply to the first append
 // after a snapshot were lost, it would be sent that snapshot without end.
-func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
+func (t *transport) appendMissing(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
 	err := t.appendInPieces(id, target, request, response)
 	last := slices.IndexFunc(request.Entries, func(entry *raft.Log) bool { return entry.Index == response.LastLog })
 	if err != nil || response.Success || response.Term > request.Term || last < 0 {
