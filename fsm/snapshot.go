@@ -59,7 +59,7 @@ func (z *frozen) write(w io.Writer) error {
 }
 
 func (z *frozen) Persist(sink raft.SnapshotSink) error {
-	if err := z.write(sink); err != nil {
+	if err := z.write(paced(sink)); err != nil {
 		return errors.Join(err, sink.Cancel())
 	}
 	return sink.Close()
