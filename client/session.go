@@ -309,7 +309,11 @@ func (s *Session) commit(calls []*Call) (reply api.Reply, err error) {
 }
 
 func (s *Session) encode(calls []*Call) []byte {
-	body := strconv.AppendQuote([]byte(`{"session":`), s.token)
+	size := 128 + len(s.token)
+	for _, call := range calls {
+		size += len(call.command) + len(",")
+	}
+	body := strconv.AppendQuote(append(make([]byte, 0, size), `{"session":`...), s.token)
 	body = append(strconv.AppendUint(append(body, `,"sequence":`...), s.sequence+1, 10), `,"commands":[`...)
 	for i, call := range calls {
 		if i > 0 {
