@@ -63,6 +63,11 @@ func measureCommits(ctx context.Context, l *lab, measures []string) (rows []row,
 			entrants = append(entrants, &entrant{name: "etcd", write: etcd.write, load: c.etcd, target: c.target})
 		}
 		entrants = append(entrants, &entrant{name: "bare Raft", write: bare.write, load: c.bare})
+		_, before, err := allot.settle(ctx)
+		if err != nil {
+			return nil, err
+		}
+		writesBefore := allot.writes.Load()
 		for round := range l.rounds {
 			for i := range entrants {
 				// The order rotates, since a turn can leave the disk busy for the next.
@@ -76,6 +81,14 @@ func measureCommits(ctx context.Context, l *lab, measures []string) (rows []row,
 		}
 		for _, e := range entrants[1:] {
 			rows = append(rows, row{c.title, c.unit, median(entrants[0].figures), e.name, median(e.figures), e.target})
+		}
+		_, after, err := allot.settle(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if c.unit == perSecond {
+			perEntry := float64(allot.writes.Load()-writesBefore) / float64(after.AppliedIndex-before.AppliedIndex)
+			rows = append(rows, row{title: c.title + " in an entry", unit: count, allot: perEntry})
 		}
 	}
 	return rows, nil
