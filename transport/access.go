@@ -90,13 +90,19 @@ var crossOrigin = http.NewCrossOriginProtection()
 // refuseWebPages keeps a browser from acting for a page of another origin.
 func (x *exchange) refuseWebPages() error {
 	// The check passes every GET, but even one whose reply the page cannot see may hold a stream or start a profile.
-	if crossOrigin.Check(&http.Request{Method: http.MethodPost, Host: x.r.Host, Header: x.r.Header, URL: x.r.URL}) != nil {
+	if !x.opensDashboard() && crossOrigin.Check(&http.Request{Method: http.MethodPost, Host: x.r.Host, Header: x.r.Header, URL: x.r.URL}) != nil {
 		return allocator.CodeForbidden.Errorf("a web page of another origin may not use this node")
 	}
 	if x.localOnly && !cannotBeRebound(x.r.Host) {
 		return allocator.CodeForbidden.Errorf("a loopback node without TLS or tokens answers only to localhost or an IP address, not to %.100q", x.r.Host)
 	}
 	return nil
+}
+
+// opensDashboard reports whether someone has followed a link to the dashboard. The page
+// that has the link can neither read nor frame it, and its own requests are checked like any.
+func (x *exchange) opensDashboard() bool {
+	return x.r.Pattern == dashboardPage && x.r.Header.Get("Sec-Fetch-Dest") == "document"
 }
 
 // cannotBeRebound reports whether a Host is one that nobody's DNS can point at this machine.

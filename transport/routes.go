@@ -44,6 +44,7 @@ func eachRoute(route func(pattern string, allowed security.Roles, serve handler)
 	route("GET /readyz", anyone, (*exchange).ready)
 	route("GET /metrics", readers, (*exchange).scrape)
 	route("GET /debug/pprof/", admins, (*exchange).profile)
+	eachDashboardRoute(route)
 }
 
 func (s *Server) routes(forwarded bool) *http.ServeMux {

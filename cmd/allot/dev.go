@@ -48,7 +48,8 @@ the ledger, and the exit status is 1 if they differ.`,
 					return err
 				}
 				out := cmd.OutOrStdout()
-				fmt.Fprintf(out, "Three nodes are serving. In another terminal:\n\n  export ALLOT_ENDPOINTS=%s\n  allot status\n\n", strings.Join(nodes.Endpoints(), ","))
+				fmt.Fprintf(out, "Three nodes are serving, with a dashboard at http://%s/\n", nodes.Nodes[0].Endpoint)
+				fmt.Fprintf(out, "In another terminal:\n\n  export ALLOT_ENDPOINTS=%s\n  allot status\n\n", strings.Join(nodes.Endpoints(), ","))
 				if !withDemo && !cmd.Flags().Changed("duration") {
 					duration = 0
 				}

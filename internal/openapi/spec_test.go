@@ -137,7 +137,7 @@ func TestReferencesResolve(t *testing.T) {
 
 func TestRoutesAreTheServers(t *testing.T) {
 	routes := slices.DeleteFunc(inSource(t, "transport", `"([A-Z]+ /[^" ]*)"`), func(route string) bool {
-		return strings.Contains(route, " /debug/pprof")
+		return strings.Contains(route, " /debug/pprof") || strings.Contains(route, " /dashboard/") || route == "GET /{$}"
 	})
 	assert.ElementsMatch(t, routes, load(t).routes())
 }
