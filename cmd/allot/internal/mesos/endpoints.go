@@ -14,7 +14,9 @@ import (
 
 // endpointReply is /state, /slaves, /frameworks, /roles, /quota or /weights.
 type endpointReply struct {
-	PID         string              `json:"pid"`
+	PID string `json:"pid"`
+	// Master is in an agent's /state only.
+	Master      string              `json:"master_hostname"`
 	Leader      string              `json:"leader"`
 	Domain      domain              `json:"domain"`
 	Agents      []endpointAgent     `json:"slaves"`
@@ -59,7 +61,7 @@ type endpointFramework struct {
 }
 
 func (r *Reply) addEndpoint(e *endpointReply) error {
-	if strings.HasPrefix(e.PID, "slave") {
+	if strings.HasPrefix(e.PID, "slave") || e.Master != "" {
 		return errors.New("it is an agent's /state; import takes the master's")
 	}
 	if e.PID != "" && e.Leader != "" && e.PID != e.Leader {

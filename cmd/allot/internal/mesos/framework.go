@@ -98,5 +98,3 @@ func (f *framework) onlyRole() string {
 	}
 	return f.command.Roles[0]
 }
-
-func same(q, r resources.Quantities) bool { return q.Sub(r).Empty() && r.Sub(q).Empty() }

@@ -114,7 +114,7 @@ func (im *importer) holdRest(s *site, rest resources.Bag) {
 		if bag.Empty() {
 			continue
 		}
-		subject := fmt.Sprintf("agent %s: %v", s.id, flat(bag))
+		subject := "agent " + s.id
 		if owner := im.claimant(role, bag); owner != nil && cmp.Or(role, owner.onlyRole()) != "" {
 			im.notes.add(s.file, "used resources that no task or executor explains are given to the one framework whose sum lacks them; GET_STATE has executors", subject)
 			im.hold(s, allocator.Holding{Framework: owner.id, Role: cmp.Or(role, owner.onlyRole()), Resources: bag})

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/allocator/resources"
@@ -67,9 +66,17 @@ func (im *importer) addRegion(agents []*agent) {
 		im.emit(record{r.file, r.region}, "region", allocator.Configure{Region: &r.region})
 		return
 	}
+	regions := map[string]string{} // to a file that has it
 	for _, a := range agents {
-		if region := a.info.Domain.Fault.Region.Name; region != "" {
-			im.notes.add("", "agents have regions, and no file has the master's, so none is set as home; /state and GET_MASTER have it", region)
+		regions[a.info.Domain.Fault.Region.Name] = a.file
+	}
+	delete(regions, "")
+	for region, file := range regions {
+		if len(regions) == 1 {
+			im.emit(record{file, region}, "region", allocator.Configure{Region: &region})
+			im.notes.add("", "no file has the master's region, so that of the agents is taken as home; /state and GET_MASTER have it", region)
+		} else {
+			im.notes.add("", "no file has the master's region, so agents that have one go only to REGION_AWARE frameworks; /state and GET_MASTER have it", region)
 		}
 	}
 }
@@ -132,18 +139,6 @@ func (im *importer) addAgents(agents []*agent, frameworks []*framework) {
 		})
 		im.emit(s.record, "agent", s.command(s.holdings))
 	}
-	for _, f := range frameworks {
-		if f.used.given && !same(f.sum, im.held[f.id]) {
-			im.notes.add(f.file, "what is imported for a framework differs from its own sum; GET_STATE has every task and executor",
-				fmt.Sprintf("framework %s: %s against %s", f.id, spell(im.held[f.id]), spell(f.sum)))
-		}
-	}
-}
-
-func spell(q resources.Quantities) string {
-	var pieces []string
-	for name, value := range q.All() {
-		pieces = append(pieces, name+":"+value.String())
-	}
-	return cmp.Or(strings.Join(pieces, ";"), "nothing")
+	im.checkFrameworks(frameworks)
+	im.checkRoles(sites)
 }

@@ -13,35 +13,48 @@ import (
 // take finds a flat amount in a pool, and returns what it found and what is still wanted. It is
 // a guess if the pool has some name in several kinds, not all of which are taken.
 func take(pool, want resources.Bag) (found, rest resources.Bag, guess bool) {
-	candidates := slices.Collect(pool.All())
-	// Frameworks use what is reserved for them first, and volumes are taken whole before the rest is filled up.
+	candidates := slices.DeleteFunc(slices.Collect(pool.All()), func(r resources.Resource) bool { return want.Size(r.Name) == 0 })
+	fits := func(r resources.Resource) bool { return r.Scalar == want.Size(r.Name) }
+	// Volumes go before what can fill up the rest. Frameworks use their reservations first, and often make one for each task.
 	slices.SortStableFunc(candidates, func(a, b resources.Resource) int {
-		return cmp.Or(whole(b)-whole(a), len(b.Reservations)-len(a.Reservations), cmp.Compare(b.Scalar, a.Scalar))
+		return cmp.Or(trueFirst(whole(a), whole(b)), len(b.Reservations)-len(a.Reservations), trueFirst(fits(a), fits(b)), cmp.Compare(b.Scalar, a.Scalar))
 	})
-	kinds := map[string]int{}
+	rest = want
+	scalarKinds := map[string]int{}
 	for _, r := range candidates {
-		have, _ := resources.New(r) // It came out of a bag.
-		overlap := flat(have).Intersect(flat(want.Add(found)))
-		if r.Type == resources.TypeScalar && !overlap.Empty() && !r.Revocable {
-			kinds[r.Name]++
+		if r.Type == resources.TypeScalar && !r.Revocable {
+			scalarKinds[r.Name]++
 		}
-		part, _ := rekind(overlap.Intersect(want), func(resources.Kind) resources.Kind { return r.Kind })
+		if rest.Size(r.Name) == 0 {
+			continue
+		}
+		// Neither can fail, since the kind came out of a bag.
+		have, _ := resources.New(r)
+		overlap := flat(have).Intersect(rest)
+		part, _ := rekind(overlap, func(resources.Kind) resources.Kind { return r.Kind })
 		if have.Contains(part) {
-			found, want = found.Add(part), want.Sub(flat(part))
+			found, rest = found.Add(part), rest.Sub(overlap)
 		}
 	}
-	for name, n := range kinds {
+	for name, n := range scalarKinds {
 		guess = guess || n > 1 && found.Size(name) < pool.Size(name)
 	}
-	return found, want, guess
+	return found, rest, guess
 }
 
-// whole is 1 for a resource that cannot be split, and otherwise 0.
-func whole(r resources.Resource) int {
-	if r.Persistent() || r.Disk != nil && r.Disk.Source != nil && r.Disk.Source.Type != resources.SourcePath {
-		return 1
+func trueFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return -1
 	}
-	return 0
+	return 1
+}
+
+// whole reports a volume or a disk that a task takes all of.
+func whole(r resources.Resource) bool {
+	return r.Persistent() || r.Disk != nil && r.Disk.Source != nil && r.Disk.Source.Type != resources.SourcePath
 }
 
 // A stock is what is not yet accounted for on one agent.

@@ -11,6 +11,8 @@ import (
 type role struct {
 	Name   string   `json:"name"`
 	Weight *float64 `json:"weight"`
+	// Allocated is there since 1.9.
+	Allocated amount `json:"allocated"`
 	// Quota is missing from GET_ROLES, and before 1.9 from roles that have none.
 	Quota *struct {
 		Guarantee amount `json:"guarantee"`
@@ -56,6 +58,9 @@ func (r *Reply) addRoles(roles []role) {
 	for _, role := range roles {
 		if role.Weight != nil && *role.Weight != 1 {
 			r.weights = append(r.weights, &weight{record{r.file, role.Name}, *role.Weight})
+		}
+		if role.Allocated.given {
+			r.roleSums = append(r.roleSums, &roleSum{record{r.file, role.Name}, role.Allocated.bag.Quantities()})
 		}
 		if q := role.Quota; q != nil {
 			r.covers[ofQuota] = true

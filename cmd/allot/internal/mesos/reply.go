@@ -27,6 +27,7 @@ type Reply struct {
 	holders    []*holder
 	quotas     []*quota
 	weights    []*weight
+	roleSums   []*roleSum
 	region     string
 	// covers are the topics that it speaks of, if only to say that there are none.
 	covers map[topic]bool
@@ -39,7 +40,7 @@ var (
 	ofAgents     = topic{"agents", "/state, /slaves, GET_STATE and GET_AGENTS have them"}
 	ofFrameworks = topic{"frameworks", "/state and GET_STATE have them"}
 	ofTasks      = topic{"tasks", "/state and GET_STATE have them"}
-	ofQuota      = topic{"quota", "GET_QUOTA has it, and /quota before Mesos 1.0"}
+	ofQuota      = topic{"quota", "GET_QUOTA and /quota have it, and so does /roles since Mesos 1.9"}
 	ofWeights    = topic{"weights", "/roles and GET_WEIGHTS have them"}
 	ofExecutors  = topic{name: "executors"}
 	ofMaster     = topic{name: "the master"}
@@ -55,6 +56,8 @@ type document struct {
 	// Subscribed is the first event of a stream.
 	Subscribed *operatorReply `json:"subscribed"`
 }
+
+const laterEvents = "events after SUBSCRIBED are not applied; GET_STATE has the state since"
 
 var errNotAReply = errors.New("it is not a Mesos master's reply to /state, /slaves, /roles, GET_STATE, GET_AGENTS, GET_QUOTA, GET_WEIGHTS or SUBSCRIBE")
 
@@ -81,14 +84,17 @@ func Read(file string, in io.Reader) (*Reply, error) {
 		switch {
 		case errors.Is(err, io.EOF) && len(r.covers) == 0:
 			return nil, errors.New("it is empty; a master that is not the leader only redirects, which curl follows with -L")
-		case errors.Is(err, io.EOF), streaming && errors.Is(err, io.ErrUnexpectedEOF):
+		case errors.Is(err, io.EOF):
+			return r, nil
+		case streaming && errors.Is(err, io.ErrUnexpectedEOF):
 			// A stream has no end, so whatever saved it may have stopped within an event.
+			r.note(laterEvents, "one that is cut short")
 			return r, nil
 		case err != nil:
 			return nil, strictjson.Explain(err)
 		case streaming && doc.Type != "" && doc.Type != "SUBSCRIBED" && !strings.HasPrefix(doc.Type, "GET_"):
 			if doc.Type != "HEARTBEAT" {
-				r.note("events after SUBSCRIBED are not applied; GET_STATE has the state since", doc.Type)
+				r.note(laterEvents, doc.Type)
 			}
 		default:
 			streaming = doc.Subscribed != nil
