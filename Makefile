@@ -1,5 +1,7 @@
 # TRACES is a directory with conformance/, beyond/ and resources.jsonl.
 TRACES ?=
+# MESOS is a directory with replies of Mesos masters.
+MESOS ?=
 GOLANGCI_LINT ?= golangci-lint
 VERSION ?= $(shell git describe --tags --match 'v[0-9]*' --always --dirty)
 PLATFORMS ?= linux_amd64 linux_arm64 darwin_amd64 darwin_arm64
@@ -13,7 +15,7 @@ BENCH ?=
 
 STATIC = CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X main.release=$(VERSION)"
 
-.PHONY: build static dist image test test-race test-traces test-docker chaos chaos-mutants bench lint
+.PHONY: build static dist image test test-race test-traces test-mesos test-docker chaos chaos-mutants bench lint
 
 build:
 	go build -o bin/allot ./cmd/allot
@@ -52,6 +54,10 @@ test-race:
 test-traces:
 	$(if $(TRACES),,$(error give TRACES=DIR))
 	ALLOT_TRACES=$(abspath $(TRACES)) go test -count=1 -run 'TestTraces|TestParseAgreesWithMesos' ./allocator/...
+
+test-mesos:
+	$(if $(MESOS),,$(error give MESOS=DIR))
+	ALLOT_MESOS=$(abspath $(MESOS)) go test -count=1 -run TestRecordedReplies ./cmd/allot/internal/mesos
 
 test-docker: static
 	go test -count=1 -tags docker ./deploy
