@@ -21,7 +21,7 @@ type endpointReply struct {
 	Domain      domain              `json:"domain"`
 	Agents      []endpointAgent     `json:"slaves"`
 	Recovered   []agentInfo         `json:"recovered_slaves"`
-	Unreachable float64             `json:"unreachable_slaves"`
+	Unreachable resources.Scalar    `json:"unreachable_slaves"`
 	Frameworks  []endpointFramework `json:"frameworks"`
 	Orphans     []task              `json:"orphan_tasks"`
 	Roles       []role              `json:"roles"`

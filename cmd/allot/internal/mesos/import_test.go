@@ -217,7 +217,7 @@ func TestOfferFilters(t *testing.T) {
 func TestQuotaAndWeights(t *testing.T) {
 	const (
 		infos   = `"infos":[{"role":"r","guarantee":[{"name":"cpus","type":"SCALAR","scalar":{"value":2},"role":"*"}]}]`
-		configs = `"configs":[{"role":"r","guarantees":{"cpus":{"value":2}},"limits":{"gpus":{"value":0}}}]`
+		configs = `"configs":[{"role":"r","guarantees":{"cpus":{"value":"2"}},"limits":{"gpus":{"value":0}}}]`
 		old     = `{"op":"set_quota","role":"r","guarantees":{"cpus":2},"limits":{"cpus":2}}` + "\n"
 		current = `{"op":"set_quota","role":"r","guarantees":{"cpus":2},"limits":{"gpus":0}}` + "\n"
 		weight  = `{"op":"set_weights","weights":{"r":2.5}}` + "\n"
@@ -251,7 +251,7 @@ func TestBadFiles(t *testing.T) {
 		`{"get_tasks":{"launched_tasks":[]}}`:                "an agent's reply",
 		`{"slaves":[{"id":"a"}]}`:                            "slaves[0]: resources: this field is missing",
 		`{"slaves":[{"id":"a","resources":{"cpus":-1}}]}`:    `slaves[0].resources: "cpus": -1 is negative`,
-		`{"slaves":[{"id":"a","resources":{"cpus":true}}]}`:  `"cpus": true is not a number`,
+		`{"slaves":[{"id":"a","resources":{"cpus":true}}]}`:  `"cpus": want a number`,
 		`{"slaves":[{"id":"a","resources":{"ports":"[1"}}]}`: "a bracket is missing",
 		`{"slaves":[{"id":7}]}`:                              "slaves[0].id: want a string",
 	} {

@@ -3,8 +3,6 @@ package mesos
 import (
 	"maps"
 	"slices"
-
-	"github.com/allot/allot/allocator/resources"
 )
 
 // A role is an entry of /roles or GET_ROLES.
@@ -91,7 +89,7 @@ func (r *Reply) addQuota(status quotaStatus) {
 func (r *Reply) addRoleQuota(role string, guarantee amount, limits numbers) {
 	q := &quota{record: record{r.file, role}, guarantees: numbers{}, limits: limits, old: limits == nil}
 	for name, value := range guarantee.bag.Quantities().All() {
-		q.guarantees[name] = float64(value) / float64(resources.Unit)
+		q.guarantees.set(name, value)
 	}
 	if q.old {
 		q.limits = q.guarantees

@@ -38,6 +38,10 @@ func (w *word) UnmarshalJSON(data []byte) error {
 // numbers are amounts by name.
 type numbers map[string]float64
 
+func (n *numbers) set(name string, value resources.Scalar) {
+	(*n)[name] = float64(value) / float64(resources.Unit)
+}
+
 func (n *numbers) UnmarshalJSON(data []byte) error {
 	var values map[string]jsontext.Value
 	if err := json.Unmarshal(data, &values); err != nil {
@@ -46,12 +50,18 @@ func (n *numbers) UnmarshalJSON(data []byte) error {
 	*n = numbers{}
 	for name, value := range values {
 		var box struct {
-			Value float64 `json:"value"`
+			Value resources.Scalar `json:"value"`
 		}
-		if json.Unmarshal(value, &box.Value) != nil && json.Unmarshal(value, &box) != nil {
-			return fmt.Errorf("%q: %.48s is not a number", name, value)
+		var err error
+		if value.Kind() == '{' {
+			err = json.Unmarshal(value, &box)
+		} else {
+			err = json.Unmarshal(value, &box.Value)
 		}
-		(*n)[name] = box.Value
+		if err != nil {
+			return fmt.Errorf("%q: %w", name, strictjson.Explain(err))
+		}
+		n.set(name, box.Value)
 	}
 	return nil
 }
@@ -135,7 +145,7 @@ func parseSum(value jsontext.Value) (r resources.Resource, err error) {
 	}
 	var text string
 	if value.Kind() != '"' || json.Unmarshal(value, &text) != nil || strings.Contains(text, ";") {
-		return r, fmt.Errorf("%.48s is not a number, ranges or a set", value)
+		return r, errors.New("want a number, or ranges or a set in a string")
 	}
 	bag, err := resources.Parse("value:" + text)
 	for only := range bag.All() {
