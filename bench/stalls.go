@@ -51,7 +51,7 @@ func measureStalls(ctx context.Context, l *lab, _ []string) ([]row, error) {
 			if err != nil {
 				return nil, err
 			}
-			phases[i].latencies = append(phase.latencies, latencies...)
+			phases[i].latencies = append(phases[i].latencies, latencies...)
 		}
 	}
 	_, after, err := c.settle(ctx)
