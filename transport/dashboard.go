@@ -3,12 +3,10 @@ package transport
 import (
 	"cmp"
 	"context"
-	"net/url"
 	"strconv"
 
 	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/allocator/usage"
-	"github.com/allot/allot/fsm"
 	"github.com/allot/allot/internal/api"
 	"github.com/allot/allot/internal/security"
 	"github.com/allot/allot/internal/survey"
@@ -57,8 +55,10 @@ func (x *exchange) summarize(memo *dashboard.Memo[survey.Summary]) error {
 	}{x.node.Status(), view.Master, view.Allocator.Paused(), summary})
 }
 
+// sumUsage needs the leader's samples. They are not in the log, so it waits for no barrier.
 func (x *exchange) sumUsage(memo *dashboard.Memo[dashboard.Usage]) error {
-	return x.read(nil, func(view *fsm.View, _ url.Values) error {
+	return x.lead(nil, func(context.Context) error {
+		view := x.node.FSM().View()
 		return x.ok(memo.Get(func() dashboard.Usage {
 			return dashboard.SumUsage(view.Allocator.Survey(), func(agent string) (usage.View, error) { return x.node.Usage(view, agent) })
 		}))

@@ -135,10 +135,16 @@ func (c *chromium) resize(width, height int) {
 // until waits for an expression to be truthy.
 func (c *chromium) until(expression string) {
 	c.t.Helper()
+	c.repeatUntil(func() {}, expression)
+}
+
+func (c *chromium) repeatUntil(action func(), expression string) {
+	c.t.Helper()
 	for giveUp := time.Now().Add(clustertest.Patience); !evaluate[bool](c, "!!("+expression+")"); time.Sleep(25 * time.Millisecond) {
 		if time.Now().After(giveUp) {
 			c.t.Fatalf("never true: %s\nThe page says:\n%s", expression, evaluate[string](c, "document.body.innerText"))
 		}
+		action()
 	}
 }
 

@@ -27,6 +27,7 @@ type site struct {
 
 // start does without [clustertest.Start], whose patience is for a whole test and not for each of its waits.
 func start(t *testing.T, config devcluster.Config, options ...client.Option) site {
+	t.Parallel()
 	browser := launch(t)
 	config.Dir = t.TempDir()
 	nodes, err := devcluster.Start(patiently(t), config)

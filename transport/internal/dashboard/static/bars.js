@@ -31,8 +31,12 @@ export function gauge(resource, headline, parts) {
     h("div.legend", {}, parts.map(([kind, n]) => h("span", {}, h(`i.${kind}`), h("b", {}, amount(resource, n)), " ", muted(kind)))));
 }
 
-/** @returns {Parts} */
-const partsOf = (/** @type {Split} */ s) => [["allocated", s.allocated], ["offered", s.offered], ["reserved", s.reserved], ["free", s.free]];
+const KINDS = /** @type {const} */ (["allocated", "offered", "reserved", "free"]);
+
+/** @type {(split: Split) => Parts} */
+const partsOf = (split) => KINDS.map((kind) => [kind, split[kind]]);
+
+export const capacityLegend = () => h("div.legend", {}, KINDS.map((kind) => muted(h(`i.${kind}`), kind)));
 
 export const capacityGauges = (/** @type {Record<string, Split>} */ splits) =>
   resourceNames(splits).map((resource) => {
@@ -47,7 +51,7 @@ export const capacityGauges = (/** @type {Record<string, Split>} */ splits) =>
  * @param {Split | undefined} split
  */
 export function capacityMeter(resource, split) {
-  if (!split) return muted("–");
+  if (!split) return false;
   const parts = partsOf(split);
   return h("div.meter", {},
     h("span", {}, amount(resource, split.allocated), muted(` / ${amount(resource, split.total)}`)),

@@ -35,6 +35,7 @@ function draw() {
   if (summary.error?.code === "unauthenticated") {
     document.title = "Allot";
     patch(document.body, h("body", {}, signInPage(token.get() !== "")));
+    document.querySelector("input")?.focus();
     return;
   }
   const route = currentRoute();

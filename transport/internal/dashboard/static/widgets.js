@@ -24,7 +24,9 @@ export const roleLink = (/** @type {string} */ role) => role && link(href("roles
 
 export const muted = (/** @type {Content[]} */ ...content) => h("span.muted", {}, ...content);
 export const note = (/** @type {Content[]} */ ...content) => h("p.note", {}, ...content);
-export const code = (/** @type {string} */ text) => h("code", {}, text);
+
+/** A long list of resources breaks between them. */
+export const code = (/** @type {string} */ text) => h("code", {}, text.split(/(?<=;)/).map((piece) => [piece, h("wbr")]));
 
 /** @type {Record<string, string | undefined>} */
 const TONES = {

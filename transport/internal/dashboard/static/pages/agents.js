@@ -1,10 +1,10 @@
-import { capacityGauges, capacityMeter } from "../bars.js";
+import { capacityGauges, capacityLegend, capacityMeter } from "../bars.js";
 import { h } from "../dom.js";
-import { count, resourceNames } from "../format.js";
+import { resourceNames } from "../format.js";
 import { watch } from "../live.js";
 import { href } from "../route.js";
 import {
-  agentLink, badge, badges, card, code, facts, filters, frameworkLink, link, loaded, muted, name, note, pager, rest, roleLink, table,
+  agentLink, badge, badges, card, code, facts, filters, frameworkLink, link, loaded, name, note, pager, rest, roleLink, table,
 } from "../widgets.js";
 import { agentUsageCard, loanGauges } from "./usage.js";
 
@@ -22,7 +22,7 @@ export function agentsPage({ parameters: { q, mark, framework, role, page } }, s
   /** @type {Feed<Page<Agent>>} */
   const agents = watch("dashboard/agents", { q, mark, framework, role, page });
   const resources = resourceNames(summary.capacity.firm).slice(0, RESOURCES_SHOWN);
-  return card("Agents", agents.value && muted(count(agents.value.total, "agent")),
+  return card("Agents", capacityLegend(),
     filters("Search by ID, host, zone or attribute", summary.agents),
     loaded(agents, (found) => [
       table(found.items, "No agent matches.", {
@@ -37,35 +37,33 @@ export function agentsPage({ parameters: { q, mark, framework, role, page } }, s
 export function agentPage(/** @type {Route} */ { id }) {
   /** @type {Feed<AgentDetail>} */
   const agent = watch(`dashboard/agents/${encodeURIComponent(id)}`);
-  return [h("h1", {}, name(id), " ", agent.value && badges(agent.value.marks)), h("div.stack", {}, loaded(agent, describe))];
+  return [h("h1", {}, name(id), " ", agent.value && badges(agent.value.marks)), loaded(agent, describe)];
 }
 
 function describe(/** @type {AgentDetail} */ agent) {
   const removed = agent.marks.includes("unreachable") || agent.marks.includes("gone");
   const loans = loanGauges(agent.capacity.revocable);
-  return [
-    h("div.columns", {},
+  return h("div.columns", {},
+    h("div.stack", {},
       card("Capacity", false, removed ? note("A removed agent counts for nothing.") : capacityGauges(agent.capacity.firm)),
-      h("div.stack", {},
-        card("Details", false, facts({
-          Host: name(agent.hostname),
-          Region: agent.region && name(agent.region),
-          Zone: agent.zone && name(agent.zone),
-          Attributes: agent.attributes.length > 0 && code(agent.attributes.join("; ")),
-          Total: agent.total && code(agent.total),
-          Available: agent.available && code(agent.available),
-        })),
-        loans.length > 0 && card("Lending", false, loans))),
-    card("Holdings", false,
-      table(agent.holdings.items, "Nothing is offered or allocated here.", {
-        Framework: (held) => frameworkLink(held.framework),
-        Role: (held) => roleLink(held.role),
-        Executor: (held) => held.executor && name(held.executor),
-        State: (held) => badge(held.state),
-        Resources: (held) => code(held.resources),
-        "": (held) => held.framework && link(href("frameworks", held.framework, { why: "1", agent: agent.id }), "Why no more?"),
-      }),
-      rest(agent.holdings)),
-    !removed && agentUsageCard(agent.id),
-  ];
+      card("Holdings", false,
+        table(agent.holdings.items, "Nothing is offered or allocated here.", {
+          Framework: (held) => [frameworkLink(held.framework), h("div.muted", {}, name(held.executor))],
+          State: (held) => badge(held.state),
+          Role: (held) => roleLink(held.role),
+          Resources: (held) => code(held.resources),
+          "": (held) => held.framework && link(href("frameworks", held.framework, { why: "1", agent: agent.id }), "Why no more?"),
+        }),
+        rest(agent.holdings)),
+      !removed && agentUsageCard(agent.id)),
+    h("div.stack", {},
+      card("Details", false, facts({
+        Host: name(agent.hostname),
+        Region: agent.region && name(agent.region),
+        Zone: agent.zone && name(agent.zone),
+        Attributes: agent.attributes.length > 0 && code(agent.attributes.join(";")),
+        Total: agent.total && code(agent.total),
+        Available: agent.available && code(agent.available),
+      })),
+      loans.length > 0 && card("Lending", false, loans)));
 }

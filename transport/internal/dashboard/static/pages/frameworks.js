@@ -19,7 +19,7 @@ const ROLES_SHOWN = 3;
 export function frameworksPage({ parameters: { q, mark, role, page } }, summary) {
   /** @type {Feed<Page<Framework>>} */
   const frameworks = watch("dashboard/frameworks", { q, mark, role, page });
-  return card("Frameworks", frameworks.value && muted(count(frameworks.value.total, "framework")),
+  return card("Frameworks", muted("What is held includes offers"),
     filters("Search by ID or role", summary.frameworks),
     loaded(frameworks, (found) => [
       table(found.items, "No framework matches.", {

@@ -23,7 +23,7 @@ export function operationsPage(_, { operations, orphans, evictions }) {
         "Waits for": (op) => agentLink(op.agent) || obstacles(op),
       }),
       rest(operations)),
-    card("Orphaned reservations", orphans.total > 0 && muted("To give one up: ", code("allot unreserve --role ROLE")),
+    card("Orphaned reservations", orphans.total > 0 && muted("To give up dynamic ones: ", code("allot unreserve --role ROLE")),
       table(orphans.items, "Every role with a reservation has a framework.", {
         Role: (o) => roleLink(o.role),
         Reserved: (o) => name(amounts(o.reserved)),

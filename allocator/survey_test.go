@@ -1,0 +1,95 @@
+package allocator
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"github.com/allot/allot/allocator/resources"
+	"github.com/allot/allot/internal/survey"
+)
+
+func TestSurveyAgreesWithTheLists(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		s := New("t")
+		anyWorld.explore(t, s, func(st step) {
+			_ = st.run(s) // A refusal is a step too.
+			v := s.View()
+			summary := v.Survey().Summary()
+			require.Len(t, items(v.Operations(Query{State: "PENDING"})), summary.Operations.Total)
+			require.Len(t, items(v.Evictions(Query{})), summary.Evictions.Total)
+
+			orphaned := map[string]resources.Quantities{}
+			for _, r := range v.Reservations(Query{Orphaned: true}) {
+				orphaned[r.Role] = orphaned[r.Role].Add(r.Resources.Quantities())
+			}
+			require.Len(t, orphaned, summary.Orphans.Total)
+			for _, orphan := range summary.Orphans.Items {
+				require.Equal(t, numbers(orphaned[orphan.Role].All()), orphan.Reserved)
+			}
+
+			for name, total := range numbers(v.total.All()) {
+				require.InDelta(t, total, summary.Capacity.Firm[name].Total+summary.Capacity.Revocable[name].Total, 1e-6)
+			}
+			for a := range from(v.agents, "") {
+				if !a.counted().Contains(sum(a.Holdings).Once()) {
+					continue // Its parts add up to more.
+				}
+				row := a.row()
+				for _, splits := range []map[string]survey.Split{row.Capacity.Firm, row.Capacity.Revocable} {
+					for name, part := range splits {
+						require.InDelta(t, part.Total, part.Allocated+part.Offered+part.Reserved+part.Free, 1e-6, name)
+					}
+				}
+			}
+		})
+	})
+}
+
+func TestSurveyCountsASharedVolumeOnce(t *testing.T) {
+	shared := volume("web", "v1", 10, true)
+	held := func(executor string) Holding {
+		return Holding{Framework: "f1", Role: "web", Executor: executor, Resources: shared}
+	}
+	x := newFixture(t,
+		AddFramework{Framework: "f1", Roles: []string{"web"}, Capabilities: []Capability{"SHARED_RESOURCES"}},
+		AddAgent{Agent: "a1", Total: bag("cpus:1;mem:64;disk:5;disk(db):3").Add(shared), Used: []Holding{held("e1"), held("e2")}},
+	)
+	require.Equal(t, survey.Split{Total: 18, Allocated: 10, Reserved: 3, Free: 5}, x.View().Survey().Summary().Capacity.Firm["disk"])
+	x.cycle()
+	require.Equal(t, survey.Split{Total: 18, Allocated: 10, Offered: 5, Reserved: 3}, x.View().Survey().Summary().Capacity.Firm["disk"])
+}
+
+func TestSurveySearchesAndPages(t *testing.T) {
+	x := newFixture(t, AddFramework{Framework: "f1", Roles: []string{"a", "a-b", "a/b"}})
+	for n := range 120 {
+		x.do(AddAgent{Agent: fmt.Sprintf("a%03d", n), Total: bag("cpus:1"), Attributes: must(resources.ParseAttributes(fmt.Sprint("Level:", n%4)))})
+	}
+	x.do(RemoveAgent{Agent: "a119"})
+	reader := x.View().Survey()
+	for search, want := range map[survey.Search]struct{ before, shown, total int }{
+		{}:                    {0, 50, 120},
+		{Page: 2}:             {100, 20, 120},
+		{Page: 9}:             {120, 0, 120},
+		{Text: "level:1"}:     {0, 30, 30},
+		{Text: " A00 el:1"}:   {0, 3, 3},
+		{Mark: "unreachable"}: {0, 1, 1},
+		{Framework: "f1"}:     {0, 0, 0},
+	} {
+		page := reader.Agents(search)
+		require.Equal(t, []int{want.before, want.shown, want.total}, []int{page.Before, len(page.Items), page.Total}, search)
+	}
+
+	var roles []string
+	for _, r := range reader.Roles(survey.Search{}).Items {
+		roles = append(roles, r.Name)
+	}
+	require.Equal(t, []string{"a", "a/b", "a-b"}, roles)
+
+	all, of := reader.Sample(119)
+	require.Equal(t, []int{119, 119}, []int{len(all), of})
+	some, _ := reader.Sample(30)
+	require.InDelta(t, 30, len(some), 10)
+}
