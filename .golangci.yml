@@ -1,6 +1,7 @@
 version: "2"
 run:
   build-tags:
+    - browser
     - docker
 linters:
   default: standard

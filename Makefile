@@ -15,7 +15,7 @@ BENCH ?=
 
 STATIC = CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X main.release=$(VERSION)"
 
-.PHONY: build static dist image test test-race test-traces test-mesos test-docker chaos chaos-mutants bench lint
+.PHONY: build static dist image test test-race test-traces test-mesos test-docker test-browser chaos chaos-mutants bench lint
 
 build:
 	go build -o bin/allot ./cmd/allot
@@ -62,6 +62,10 @@ test-mesos:
 test-docker: static
 	go test -count=1 -tags docker ./deploy
 
+# It needs chromium on the PATH, or another name in CHROMIUM.
+test-browser:
+	go test -count=1 -tags browser ./transport/internal/dashboard
+
 chaos:
 	go run ./jepsen -seed $(SEED) -duration $(DURATION) -runs $(RUNS)
 
@@ -74,7 +78,7 @@ bench: build
 
 lint:
 	go build ./...
-	go vet -tags docker ./...
+	go vet -tags docker,browser ./...
 	go mod tidy -diff
 	$(GOLANGCI_LINT) run
 	go -C bench build -o /dev/null .
