@@ -19,8 +19,8 @@ const (
 	slowestTick = time.Second
 	// Deadlines that are closer together than this share a tick.
 	fastestTick = 20 * time.Millisecond
-	// A plan is committed in parts of this size, with writes in between.
-	planPartBytes = 64 << 10
+	// A plan is committed in parts of this size, with writes in between. A write waits for up to one part.
+	planPartBytes = 16 << 10
 	// A duty that failed is tried again after this long.
 	dutyRetry = 50 * time.Millisecond
 )
