@@ -52,5 +52,6 @@ func (c *chromium) capture(name string, width int, scheme string) {
 	c.resize(width, 300)
 	c.resize(width, min(evaluate[int](c, "document.documentElement.scrollHeight"), 2400))
 	picture := call[struct{ Data []byte }](c, "Page.captureScreenshot", nil)
+	require.NoError(c.t, os.MkdirAll(*screenshots, 0o755))
 	require.NoError(c.t, os.WriteFile(filepath.Join(*screenshots, fmt.Sprintf("%s-%d-%s.png", name, width, scheme)), picture.Data, 0o644))
 }

@@ -14,6 +14,7 @@ import { link } from "./widgets.js";
 const REMEDIES = {
   recovery: " Mend the cause, or decide with “allot recovery remove” or “allot recovery wait”.",
   divergence: " Replace the odd node’s data, and then run “allot verify”.",
+  resurrected: " See “allot reservations --resurrected”.",
 };
 
 /** @type {(tone: "warn" | "bad", title: string, ...content: Content[]) => HTMLElement} */
