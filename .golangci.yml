@@ -3,6 +3,7 @@ run:
   build-tags:
     - browser
     - docker
+    - mesos
 linters:
   default: standard
   enable:

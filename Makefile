@@ -1,5 +1,9 @@
 # TRACES is a directory with conformance/, beyond/ and resources.jsonl.
 TRACES ?=
+# MESOS_PREFIX is where Mesos is installed, and MESOS_TEST flags for the tests that run it.
+MESOS_PREFIX ?= /usr/local
+MESOS_TEST ?=
+
 # MESOS is a directory with replies of Mesos masters.
 MESOS ?=
 GOLANGCI_LINT ?= golangci-lint
@@ -15,7 +19,7 @@ BENCH ?=
 
 STATIC = CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X main.release=$(VERSION)"
 
-.PHONY: build static dist image test test-race test-traces test-mesos test-docker test-browser chaos chaos-mutants bench lint
+.PHONY: build mesos-module static dist image test test-race test-traces test-import test-mesos test-docker test-browser chaos chaos-mutants bench lint
 
 build:
 	go build -o bin/allot ./cmd/allot
@@ -55,7 +59,13 @@ test-traces:
 	$(if $(TRACES),,$(error give TRACES=DIR))
 	ALLOT_TRACES=$(abspath $(TRACES)) go test -count=1 -run 'TestTraces|TestParseAgreesWithMesos' ./allocator/...
 
-test-mesos:
+mesos-module:
+	$(MAKE) -C mesos/module MESOS_PREFIX=$(abspath $(MESOS_PREFIX))
+
+test-mesos: build mesos-module
+	go test -tags mesos -count=1 -v -timeout 30m ./mesos -prefix $(abspath $(MESOS_PREFIX)) $(MESOS_TEST)
+
+test-import:
 	$(if $(MESOS),,$(error give MESOS=DIR))
 	ALLOT_MESOS=$(abspath $(MESOS)) go test -count=1 -run TestRecordedReplies ./cmd/allot/internal/mesos
 

@@ -169,6 +169,8 @@ type UpdateAgent struct {
 	Agent    string         `json:"agent"`
 	Total    *resources.Bag `json:"total,omitzero"`
 	Hostname string         `json:"hostname,omitzero"`
+	Region   string         `json:"region,omitzero"`
+	Zone     string         `json:"zone,omitzero"`
 	// Attributes stay if nil, and are removed if empty.
 	Attributes resources.Attributes `json:"attributes,omitzero"`
 
@@ -185,8 +187,8 @@ func (c UpdateAgent) check() error {
 		return CodeInvalid.Errorf("total: this field is required beside resource_version or operations")
 	}
 	return first(
-		checkID("agent", c.Agent), checkName("hostname", c.Hostname), checkAttributes(c.Attributes),
-		limitReport(c.Total, c.Operations), checkReport(c.ResourceVersion, c.Operations),
+		checkID("agent", c.Agent), checkName("hostname", c.Hostname), checkName("region", c.Region), checkName("zone", c.Zone),
+		checkAttributes(c.Attributes), limitReport(c.Total, c.Operations), checkReport(c.ResourceVersion, c.Operations),
 	)
 }
 
@@ -195,7 +197,8 @@ func (c UpdateAgent) apply(s *State) error {
 	if err != nil {
 		return err
 	}
-	d.Hostname = cmp.Or(c.Hostname, d.Hostname)
+	d.Hostname, d.Region, d.Zone = cmp.Or(c.Hostname, d.Hostname), cmp.Or(c.Region, d.Region), cmp.Or(c.Zone, d.Zone)
+	moved := d.Hostname != d.was.Hostname || d.Region != d.was.Region || d.Zone != d.was.Zone
 	if c.Attributes != nil {
 		d.Attributes = c.Attributes
 	}
@@ -206,7 +209,7 @@ func (c UpdateAgent) apply(s *State) error {
 		brought = s.hear(d, &r)
 	}
 	// Constraints see the order of attributes, which Equal does not.
-	if c.Attributes == nil && d.Hostname == d.was.Hostname && d.Total.Equal(d.was.Total) && brought == nil {
+	if c.Attributes == nil && !moved && d.Total.Equal(d.was.Total) && brought == nil {
 		err = s.commit(d)
 	} else {
 		err = s.commitUpdate(d, brought)
@@ -219,6 +222,8 @@ func (c UpdateAgent) apply(s *State) error {
 	}
 	if !d.Attributes.Equal(d.was.Attributes) {
 		s.view.filters.dropAgent(d.ID, anyFilter)
+	} else if moved {
+		s.view.filters.dropAgent(d.ID, isExclusion)
 	}
 	return nil
 }
@@ -243,6 +248,9 @@ func (c AddProvider) apply(s *State) error {
 	d, err := s.edit(c.Agent)
 	if err != nil {
 		return err
+	}
+	if d.reported = true; s.view.mirroring {
+		c.Operations = nil
 	}
 	d.openBacklog()
 	d.Confirmed = d.Confirmed.Add(c.Total).Once()

@@ -75,7 +75,7 @@ func (c Apply) apply(s *State) error {
 		}
 		holder = &offerHolder{f, c.Role, (*holding).offered}
 	}
-	if c.Rescind {
+	if c.Rescind && !s.view.mirroring {
 		d.makeRoom(c.Operations)
 	}
 	if err := s.operate(d, holder, c.Operations, c.Confirmed); err != nil {
@@ -118,6 +118,12 @@ type offerHolder struct {
 func (s *State) operate(d *draft, holder *offerHolder, operations []resources.Operation, confirmed bool) error {
 	if len(operations) == 0 {
 		return nil
+	}
+	if s.view.mirroring {
+		if err := checkOperations(operations, "with a Mesos master, send convert when it has ended"); err != nil {
+			return err
+		}
+		confirmed = true
 	}
 	if len(d.Backlog)+len(operations) > maxBacklog {
 		return CodeTooLarge.Errorf("operations: agent %q would have more than %d that it has not confirmed", d.ID, maxBacklog)
@@ -265,7 +271,7 @@ func (c Convert) apply(s *State) error {
 		return err
 	}
 	for i, step := range c.Conversions {
-		offers := d.find(c.Framework, c.Role, (*holding).offered)
+		offers := s.drawable(d, c.Framework, c.Role, (*holding).offered)
 		needed := step.Consumed
 		if needed.Empty() {
 			if step.Converted.Any(isExclusive) {

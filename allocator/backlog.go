@@ -106,11 +106,11 @@ func clip(message string) string {
 }
 
 // endAll is for an agent that will never answer.
-func (s *State) endAll(d *draft, message string) {
+func (s *State) endAll(d *draft, state OperationState, message string) {
 	d.Claims = nil
 	for _, op := range d.Backlog {
 		if op.pending() {
-			d.end(op, OperationGone, message)
+			d.end(op, state, message)
 		}
 	}
 	s.rebuild(d)

@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/vmihailenco/msgpack/v5"
 
 	"github.com/allot/allot/allocator/resources"
@@ -76,6 +77,16 @@ func register[C Command]() {
 	}
 }
 
+// commandEncoding writes plain resources as text, a quarter of the bytes that the leader has to read.
+var commandEncoding = json.JoinOptions(json.FormatNilSliceAsNull(true), json.WithMarshalers(json.MarshalToFunc(
+	func(enc *jsontext.Encoder, bag resources.Bag) error {
+		text, plain := bag.PlainText()
+		if !plain {
+			return errors.ErrUnsupported // which leaves it to the bag's own method
+		}
+		return enc.WriteToken(jsontext.String(text))
+	})))
+
 // MarshalJSON fails with an [*Error] if the command is malformed.
 func (e Envelope) MarshalJSON() ([]byte, error) {
 	if e.Command == nil {
@@ -84,7 +95,7 @@ func (e Envelope) MarshalJSON() ([]byte, error) {
 	if err := e.Command.check(); err != nil {
 		return nil, err
 	}
-	fields, err := json.Marshal(e.Command, json.FormatNilSliceAsNull(true))
+	fields, err := json.Marshal(e.Command, commandEncoding)
 	if err != nil {
 		return nil, CodeInvalid.Errorf("%v", strictjson.Explain(err))
 	}

@@ -13,8 +13,9 @@ type draft struct {
 	was *agent // the zero agent for a new one
 
 	retotaled bool
+	reported  bool // the total is the agent's word, and no operation's result
 	rescinded []*holding
-	announced []Event // the evictions, which follow the rescinds
+	announced []Event // evictions and alarms, which follow the rescinds
 	readded   bool    // a master has added it, and may not have heard of the evictions that stand
 
 	backlogOpen bool

@@ -79,7 +79,7 @@ var wording = map[Cause][2]string{
 	CauseRegion:         {"The agent is in another region than the cluster's own.", "Give the framework the REGION_AWARE capability, or configure the region."},
 	CauseConstraint:     {"The framework's own offer constraints rule the agent out.", "Loosen them, or change the agent's attributes."},
 	CauseUnanswered:     {"The resources sit in unanswered offers to {who}; the oldest has waited {age}.", "The offers must be accepted or declined. offer_timeout_seconds takes such offers back."},
-	CauseCapability:     {"What is free is of a kind that the framework cannot take: revocable, or shared.", "Give it the REVOCABLE_RESOURCES or SHARED_RESOURCES capability."},
+	CauseCapability:     {"What is free is of a kind that the framework cannot take: revocable, shared, or with a refined reservation.", "Give it the REVOCABLE_RESOURCES or SHARED_RESOURCES capability, or refined_reservations."},
 	CauseReserved:       {"The resources are reserved to {who}.", "Unreserve them, or subscribe to that role or one under it."},
 	CauseInUse:          {"Tasks are using the resources.", "Wait for tasks to end, or add agents."},
 	CauseBelowMinimum:   {"What is free is less than the smallest offer, {minimum}.", "Wait for tasks to end, or lower min_allocatable."},

@@ -24,11 +24,19 @@ type filter struct {
 	Resources resources.Bag `msgpack:"resources"`
 	Expiry    time.Duration `msgpack:"expiry"`
 	Serial    uint64        `msgpack:"serial"`
+	// Excludes stands for the framework's constraints: it refuses everything, and outlasts a revive.
+	Excludes bool `msgpack:"excludes,omitempty"`
 
 	refuser refuser
 }
 
 func (f *filter) member() pair { return pair{f.Framework, f.Role} }
+
+func (f *filter) covers(offer resources.Bag) bool { return f.Excludes || f.Resources.Contains(offer) }
+
+func anyFilter(*filter) bool     { return true }
+func isExclusion(f *filter) bool { return f.Excludes }
+func isRefusal(f *filter) bool   { return !f.Excludes }
 
 // refuse adds a filter for refuse_seconds, if that asks for one.
 func (s *State) refuse(f filter, seconds float64) {
@@ -49,7 +57,7 @@ func (s *State) refuse(f filter, seconds float64) {
 
 	fs := &s.view.filters
 	peers := slices.DeleteFunc(slices.Clone(fs.of(f.member(), f.Agent)), func(old *filter) bool {
-		redundant := old.Expiry <= f.Expiry && f.Resources.Contains(old.Resources)
+		redundant := old.Expiry <= f.Expiry && old.Excludes == f.Excludes && f.Resources.Contains(old.Resources)
 		if redundant {
 			fs.drop(old)
 		}

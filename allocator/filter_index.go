@@ -85,7 +85,7 @@ func (s *shelf) of(who refuser) (r refusals) {
 }
 
 func (r refusals) cover(offer resources.Bag) bool {
-	return len(r.all) > 0 && (r.oldest.Contains(offer) || slices.ContainsFunc(r.all[1:], func(f *filter) bool { return f.Resources.Contains(offer) }))
+	return len(r.all) > 0 && (r.oldest.Contains(offer) || slices.ContainsFunc(r.all, func(f *filter) bool { return f.covers(offer) }))
 }
 
 // of returns a list that must not be changed.
@@ -167,30 +167,28 @@ func (fs *filters) count(role string, change int) {
 	}
 }
 
-func anyFilter(*filter) bool { return true }
-
 func (fs *filters) dropAgent(agent string, match func(*filter) bool) {
 	fs.drop(slices.DeleteFunc(fs.on(agent), func(f *filter) bool { return !match(f) })...)
 }
 
-func (fs *filters) dropFramework(framework string) {
-	fs.dropRun(&filter{Framework: framework}, func(f *filter) bool { return f.Framework == framework })
+func (fs *filters) dropFramework(framework string, match func(*filter) bool) {
+	fs.dropRun(&filter{Framework: framework}, func(f *filter) bool { return f.Framework == framework }, match)
 }
 
+// dropMember leaves exclusions.
 func (fs *filters) dropMember(framework, role string) {
 	start := &filter{Framework: framework, Role: role}
-	fs.dropRun(start, func(f *filter) bool { return f.member() == start.member() })
+	fs.dropRun(start, func(f *filter) bool { return f.member() == start.member() }, isRefusal)
 }
 
-// dropRun drops filters in the order of members from start on, for as long as they match.
-func (fs *filters) dropRun(start *filter, match func(*filter) bool) {
+// dropRun drops the filters that match, in the order of members from start on, for as long as they are within the run.
+func (fs *filters) dropRun(start *filter, within, match func(*filter) bool) {
 	var run []*filter
 	fs.byMember.Ascend(start, func(f *filter) bool {
-		matches := match(f)
-		if matches {
+		if within(f) && match(f) {
 			run = append(run, f)
 		}
-		return matches
+		return within(f)
 	})
 	fs.drop(run...)
 }

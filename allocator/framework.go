@@ -104,12 +104,13 @@ func (s *State) respecify(f *framework, spec UpdateFramework) error {
 
 // AddFramework registers a framework that is new or recovering. See [UpdateFramework] for its fields.
 type AddFramework struct {
-	Framework      string                          `json:"framework"`
-	Roles          []string                        `json:"roles"`
-	Capabilities   []Capability                    `json:"capabilities,omitzero"`
-	Suppressed     []string                        `json:"suppressed,omitzero"`
-	MinAllocatable map[string][]map[string]float64 `json:"min_allocatable,omitzero"`
-	Constraints    Constraints                     `json:"constraints,omitzero"`
+	Framework           string                          `json:"framework"`
+	Roles               []string                        `json:"roles"`
+	Capabilities        []Capability                    `json:"capabilities,omitzero"`
+	Suppressed          []string                        `json:"suppressed,omitzero"`
+	MinAllocatable      map[string][]map[string]float64 `json:"min_allocatable,omitzero"`
+	Constraints         Constraints                     `json:"constraints,omitzero"`
+	RefinedReservations *bool                           `json:"refined_reservations,omitzero"`
 	// Active defaults to true.
 	Active *bool `json:"active,omitzero"`
 	// Used is checked and then ignored: only what agents report counts.
@@ -120,7 +121,7 @@ type AddFramework struct {
 func (AddFramework) Op() string { return "add_framework" }
 
 func (c AddFramework) spec() UpdateFramework {
-	return UpdateFramework{c.Framework, c.Roles, c.Capabilities, c.Suppressed, c.MinAllocatable, c.Constraints}
+	return UpdateFramework{c.Framework, c.Roles, c.Capabilities, c.Suppressed, c.MinAllocatable, c.Constraints, c.RefinedReservations}
 }
 
 func (c AddFramework) check() error {
@@ -138,7 +139,7 @@ func (c AddFramework) apply(s *State) error {
 	if err := s.respecify(f, c.spec()); err != nil {
 		return err
 	}
-	s.view.filters.dropFramework(c.Framework)
+	s.view.filters.dropFramework(c.Framework, anyFilter)
 	s.effects.Cycle = s.effects.Cycle || f.Active
 	return nil
 }
@@ -154,6 +155,8 @@ type UpdateFramework struct {
 	// MinAllocatable stands in for [Configure.MinAllocatable], role by role.
 	MinAllocatable map[string][]map[string]float64 `json:"min_allocatable,omitzero"`
 	Constraints    Constraints                     `json:"constraints,omitzero"`
+	// RefinedReservations defaults to true. If false, no resource with more than one reservation is offered.
+	RefinedReservations *bool `json:"refined_reservations,omitzero"`
 }
 
 // Op returns "update_framework".
@@ -181,7 +184,7 @@ func (c UpdateFramework) apply(s *State) error {
 			s.view.filters.dropMember(f.id(), role)
 		}
 	}
-	s.view.filters.dropMember(f.id(), inverseRole)
+	s.view.filters.dropFramework(f.id(), func(old *filter) bool { return old.Excludes || old.Role == inverseRole })
 	return nil
 }
 
@@ -215,7 +218,7 @@ func (s *State) activateFramework(id string, active bool) error {
 	if active {
 		s.effects.Cycle = true
 	} else {
-		s.view.filters.dropFramework(id)
+		s.view.filters.dropFramework(id, anyFilter)
 	}
 	return nil
 }

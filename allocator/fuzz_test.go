@@ -61,6 +61,9 @@ var commandSeeds = []string{
 {"op":"resume"}
 {"op":"set_unavailability","agent":"a1","unavailability":{"start_seconds":1,"duration_seconds":2}}
 {"op":"answer_inverse_offer","framework":"f1","agent":"a1","status":"DECLINE","refuse_seconds":2}
+{"op":"use_offered","agent":"a1","role":"web","resources":"cpus:1"}
+{"op":"exclude","framework":"f1","agent":"a1","role":"web","resources":"mem:1"}
+{"op":"clear_policy"}
 {"op":"resolve_recovery","decision":"wait"}`,
 }
 

@@ -20,6 +20,7 @@ type step struct {
 	keep    *Plan // to commit later
 	lend    []Estimate
 	recover bool
+	mirror  bool
 	pass    time.Duration
 }
 
@@ -32,7 +33,9 @@ func (st step) run(s *State) (err error) {
 	case st.lend != nil:
 		s.Lend(st.lend)
 	case st.recover:
-		s.Recover()
+		if s.Recover(); st.mirror {
+			s.Mirror()
+		}
 	default:
 		s.Advance(s.view.index+1, s.view.now+st.pass)
 	}
@@ -51,7 +54,7 @@ func (st step) GoString() string {
 	case st.lend != nil:
 		return fmt.Sprintf("lend %v", st.lend)
 	case st.recover:
-		return "recover"
+		return fmt.Sprint("recover, mirror: ", st.mirror)
 	}
 	return fmt.Sprintf("pass %v", st.pass)
 }
@@ -62,6 +65,7 @@ type world struct {
 	nestedQuota bool // at the start
 	fixedQuota  bool // nested_quota never changes
 	lending     bool // oversubscription is on from the start, and every framework borrows
+	mesos       bool // most new masters are Mesos masters
 }
 
 var (
@@ -179,6 +183,10 @@ var commands = []struct {
 		return ReconcileOperations{g.framework(), someOf(g, 2, Inquiry{"x", g.agent(), "p"})}
 	}},
 	{1, func(g *generator) Command { return ResolveRecovery{oneOf(g, "remove", "wait")} }},
+	{1, func(g *generator) Command {
+		h := g.holding((*holding).offered)
+		return oneOf[Command](g, useOffered{h.Agent, h.Role, g.part(h.Resources)}, exclude{h.Framework, h.Agent, h.Role, h.Resources}, clearPolicy{})
+	}},
 	{2, (*generator).malformed},
 }
 
@@ -192,8 +200,8 @@ func (g *generator) step() step {
 		return step{plan: oneOf(g, g.kept[max(len(g.kept)-2, 0):]...)}
 	case n < 33:
 		return step{pass: oneOf(g, time.Second/2, time.Second, 5*time.Second, removedAgentAge)}
-	case n == 33 && g.oneIn(2):
-		return step{recover: true}
+	case n == 33 && g.oneIn(2), n > 95 && g.mesos:
+		return step{recover: true, mirror: g.mesos && !g.oneIn(4)}
 	case n == 34 || n > 85 && g.lending:
 		return g.relend()
 	}
@@ -344,6 +352,9 @@ func (g *generator) spec(id string) UpdateFramework {
 	spec := UpdateFramework{Framework: id, Roles: sortedSet(append(someOf(g, 5, g.roles...), g.role()))}
 	spec.Suppressed = someOf(g, 10, spec.Roles...)
 	spec.Capabilities = someOf(g, 2, RevocableResources, GPUResources, SharedResources, RegionAware)
+	if g.oneIn(4) {
+		spec.RefinedReservations = new(false)
+	}
 	if g.lending {
 		spec.Capabilities = append(spec.Capabilities, RevocableResources)
 	}
@@ -363,7 +374,7 @@ func (g *generator) minimum() []map[string]float64 {
 
 func (g *generator) addFramework() Command {
 	spec := g.spec(g.likely(frameworkIDs, func(id string) bool { return g.frameworkState(id) != Registered }))
-	return AddFramework{spec.Framework, spec.Roles, spec.Capabilities, spec.Suppressed, spec.MinAllocatable, spec.Constraints, maybe(g, !g.oneIn(8)), nil}
+	return AddFramework{spec.Framework, spec.Roles, spec.Capabilities, spec.Suppressed, spec.MinAllocatable, spec.Constraints, spec.RefinedReservations, maybe(g, !g.oneIn(8)), nil}
 }
 
 func (g *generator) accept() Command {

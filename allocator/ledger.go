@@ -47,6 +47,10 @@ type agent struct {
 	Sampled   resources.Bag `msgpack:"sampled"`
 	Evictions []Eviction    `msgpack:"evictions"` // in the order of their holdings; nil if there is none
 
+	// GivenUp is the latest unreserves of a Mesos master, oldest first, and Resurrected what has come back of them.
+	GivenUp     []resources.Bag `msgpack:"given_up,omitempty"`
+	Resurrected resources.Bag   `msgpack:"resurrected"`
+
 	available resources.Bag
 }
 
@@ -184,6 +188,7 @@ func (s *State) settle(d *draft) {
 	if len(d.Claims) > 0 {
 		s.pursueClaims(d)
 	}
+	s.watchReservations(d)
 	s.lend(d)
 	d.Overdrawn = d.Overdrawn && (!d.coversAllocations() || d.skipsUnreserve())
 	s.store(d)
@@ -260,6 +265,12 @@ func (s *State) reindex(d *draft, lost, gained []*holding) {
 	}
 	if d.State == Gone {
 		v.gone++
+	}
+	if d.was.haunted() {
+		v.haunted--
+	}
+	if d.haunted() {
+		v.haunted++
 	}
 	if d.busy() != d.was.busy() {
 		include(v.busy, d.ID, d.busy())

@@ -126,7 +126,9 @@ func (s *State) lend(d *draft) {
 			d.Estimate = resources.Bag{}
 		}
 	}
-	s.takeBack(d)
+	if !s.view.mirroring {
+		s.takeBack(d)
+	}
 }
 
 // executors lists the allocations by framework and executor.

@@ -31,7 +31,7 @@ func (v *View) offerNumber(id string) uint64 {
 }
 
 func (v *View) offerDeadline() time.Duration {
-	if _, oldest, found := v.offers.Min(); found && v.policy.OfferTimeout > 0 {
+	if _, oldest, found := v.offers.Min(); found && v.policy.OfferTimeout > 0 && !v.mirroring {
 		return oldest.Made + v.policy.OfferTimeout
 	}
 	return never
@@ -222,7 +222,7 @@ func (c Decline) apply(s *State) error {
 	if !present || c.Resources.Empty() {
 		return nil
 	}
-	if err := d.draw(d.find(c.Framework, c.Role, (*holding).offered), c.Resources, "offered"); err != nil {
+	if err := d.draw(s.drawable(d, c.Framework, c.Role, (*holding).offered), c.Resources, "offered"); err != nil {
 		return err
 	}
 	s.settle(d)
@@ -257,13 +257,11 @@ func (c Release) apply(s *State) error {
 	if !present {
 		return nil
 	}
-	holdings := d.find(c.Framework, c.Role, func(h *holding) bool {
-		return h.allocated() && (c.Executor == "" || h.Executor == c.Executor)
-	})
+	named := func(h *holding) bool { return h.allocated() && (c.Executor == "" || h.Executor == c.Executor) }
 	if c.Resources == nil {
-		c.Resources = new(sum(holdings))
+		c.Resources = new(sum(d.find(c.Framework, c.Role, named)))
 	}
-	if err := d.draw(holdings, *c.Resources, "allocated"); err != nil {
+	if err := d.draw(s.drawable(d, c.Framework, c.Role, named), *c.Resources, "allocated"); err != nil {
 		return err
 	}
 	s.settle(d)

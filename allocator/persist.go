@@ -27,6 +27,7 @@ type header struct {
 	Recovery      recovery      `msgpack:"recovery"`
 	LastPlan      planID        `msgpack:"last_plan"`
 	Policy        policy        `msgpack:"policy"`
+	Mirroring     bool          `msgpack:"mirroring,omitempty"`
 }
 
 // canonical is a value that has maps in it. It is saved as JSON with sorted
@@ -45,7 +46,7 @@ func (c *canonical[T]) UnmarshalBinary(data []byte) error {
 func (v *View) Save(w io.Writer) error {
 	enc := codec.NewEncoder(w)
 	return first(
-		enc.Encode(&header{v.incarnation, v.index, v.now, v.serial, v.lastOffer, v.lastOperation, v.recovery, v.lastPlan, v.policy}),
+		enc.Encode(&header{v.incarnation, v.index, v.now, v.serial, v.lastOffer, v.lastOperation, v.recovery, v.lastPlan, v.policy, v.mirroring}),
 		save(enc, v.frameworks.Len(), from(v.frameworks, "")),
 		save(enc, v.agents.Len(), from(v.agents, "")),
 		save(enc, v.roles.Len(), from(v.roles, "")),
@@ -76,7 +77,7 @@ func Load(r io.Reader) (*State, error) {
 	s := New(h.Incarnation)
 	v := &s.view
 	v.index, v.now, v.serial, v.lastOffer, v.lastPlan, v.policy = h.Index, h.Now, h.Serial, h.LastOffer, h.LastPlan, h.Policy
-	v.lastOperation, v.recovery = h.LastOperation, h.Recovery
+	v.lastOperation, v.recovery, v.mirroring = h.LastOperation, h.Recovery, h.Mirroring
 	load(&l, s.loadFramework)
 	load(&l, s.loadAgent)
 	load(&l, s.loadRole)

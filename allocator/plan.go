@@ -97,7 +97,7 @@ func (s *State) Commit(p Plan, sequence uint64) {
 func (s *State) stillHolds(g grant, a *agent, planned uint64) bool {
 	v, key := &s.view, pair{g.Framework, g.Role}
 	m := s.member(key)
-	refusedSince := func(f *filter) bool { return f.Serial > planned && f.Resources.Contains(g.Resources) }
+	refusedSince := func(f *filter) bool { return f.Serial > planned && f.covers(g.Resources) }
 	q := tallyOf(g.Resources)
 	return m != nil && m.terms != nil && m.terms.changed <= planned &&
 		v.policy.offerable(a) && a.Changed <= planned &&

@@ -141,6 +141,9 @@ func checkBetween(field string, v *float64, least, most float64) error {
 }
 
 func (c Configure) apply(s *State) error {
+	if s.view.mirroring && c.Oversubscription != nil && c.Oversubscription.Estimator == EstimatorSlack {
+		return notWithMesos("the evictions of the slack estimator")
+	}
 	if c.NestedQuota != nil && !*c.NestedQuota {
 		for r := range from(s.view.roles, "") {
 			if r.Quota != nil && parent(r.Name) != "" {

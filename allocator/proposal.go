@@ -59,7 +59,7 @@ func (c *cycle) attempt(s *site, b *bench, class *class) (p proposal) {
 func isGPUs(k *resources.Kind) bool { return k.Name == "gpus" && k.Type == resources.TypeScalar }
 
 func (a abilities) cope(k *resources.Kind) bool {
-	return (a.shared || !k.Shared) && (a.revocable || !k.Revocable)
+	return (a.shared || !k.Shared) && (a.revocable || !k.Revocable) && (a.refined || len(k.Reservations) < 2)
 }
 
 func (a abilities) usable(bag resources.Bag, role string) resources.Bag {

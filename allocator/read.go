@@ -19,6 +19,8 @@ type Query struct {
 	State     string
 	// Orphaned keeps only the reservations that are.
 	Orphaned bool
+	// Resurrected keeps only the part of each reservation that is.
+	Resurrected bool
 	// After is a position that an earlier listing yielded. The list goes on behind it.
 	After string
 }
@@ -138,16 +140,17 @@ func (v *View) Agents(q Query) iter.Seq2[string, Agent] {
 
 // A Framework is a framework as the ledger has it.
 type Framework struct {
-	Framework      string                          `json:"framework"`
-	State          Status                          `json:"state"`
-	Active         bool                            `json:"active"`
-	Roles          []string                        `json:"roles"`
-	Suppressed     []string                        `json:"suppressed"`
-	Capabilities   []Capability                    `json:"capabilities"`
-	MinAllocatable map[string][]map[string]float64 `json:"min_allocatable,omitzero"`
-	Constraints    Constraints                     `json:"constraints,omitzero"`
-	Offered        []Offer                         `json:"offered"`
-	Allocated      []Holding                       `json:"allocated"`
+	Framework           string                          `json:"framework"`
+	State               Status                          `json:"state"`
+	Active              bool                            `json:"active"`
+	Roles               []string                        `json:"roles"`
+	Suppressed          []string                        `json:"suppressed"`
+	Capabilities        []Capability                    `json:"capabilities"`
+	MinAllocatable      map[string][]map[string]float64 `json:"min_allocatable,omitzero"`
+	Constraints         Constraints                     `json:"constraints,omitzero"`
+	RefinedReservations *bool                           `json:"refined_reservations,omitzero"`
+	Offered             []Offer                         `json:"offered"`
+	Allocated           []Holding                       `json:"allocated"`
 	// Converting is what pending disk operations consume.
 	Converting []Holding `json:"converting,omitzero"`
 }
@@ -176,7 +179,7 @@ func (v *View) describeFramework(f *framework) Framework {
 	spec := f.Spec.Value
 	described := Framework{
 		Framework: f.id(), State: f.State, Active: f.Active, Roles: spec.Roles, Suppressed: spec.Suppressed,
-		Capabilities: spec.Capabilities, MinAllocatable: spec.MinAllocatable, Constraints: spec.Constraints,
+		Capabilities: spec.Capabilities, MinAllocatable: spec.MinAllocatable, Constraints: spec.Constraints, RefinedReservations: spec.RefinedReservations,
 	}
 	described.Offered, described.Allocated, described.Converting = v.describeHoldings(holdings)
 	return described
@@ -284,16 +287,21 @@ type Reservation struct {
 	Resources resources.Bag `json:"resources"`
 	// Orphaned says that neither the role nor any of its descendants has a framework.
 	Orphaned bool `json:"orphaned"`
+	// Resurrected says that a Mesos master had unreserved some of it, and the agent has brought that back.
+	Resurrected bool `json:"resurrected,omitzero"`
 }
 
 // Reservations yields positions and reservations, by agent, for agents that are
-// not removed. It heeds Agent, Role and Orphaned.
+// not removed. It heeds Agent, Role, Orphaned and Resurrected.
 func (v *View) Reservations(q Query) iter.Seq2[string, Reservation] {
 	return func(yield func(string, Reservation) bool) {
 		for a, after := range v.agentsWithin(q) {
-			reserved := a.counted().Reserved()
+			reserved, resurrected := a.counted().Reserved(), a.Resurrected.Reserved()
+			if q.Resurrected && a.Removal == nil {
+				reserved = resurrected
+			}
 			for _, role := range slices.Sorted(maps.Keys(reserved)) {
-				r := Reservation{a.ID, role, reserved[role], v.orphaned(role)}
+				r := Reservation{a.ID, role, reserved[role], v.orphaned(role), !resurrected[role].Empty()}
 				if role > after && matches(q.Role, role) && (r.Orphaned || !q.Orphaned) && !yield(a.ID+"/"+role, r) {
 					return
 				}

@@ -30,13 +30,18 @@ type recovery struct {
 }
 
 // Recover begins a new master's reign. Offers are rescinded, and every agent
-// and framework is recovering until that master adds it. Allocations stay.
+// and framework is recovering until that master adds it. Allocations stay, and
+// the offers to a Mesos master become allocations.
 func (s *State) Recover() {
 	before := s.View()
+	s.view.mirroring = false
 	for a := range from(before.agents, "") {
 		if a.State == Registered {
 			d := newDraft(a)
 			d.State = Recovering
+			if before.mirroring {
+				d.keepOffers()
+			}
 			d.drop((*holding).offered)
 			d.dropInverse(func(inverse inverseOffer) bool { return inverse.Outstanding })
 			s.settle(d)

@@ -209,7 +209,8 @@ func (r *reference) attempt(firstStage bool, a *agent, role, framework string) {
 	}
 	lending := len(a.Evictions) == 0 || overlent(a, func(h *holding) bool { return !h.offered() }).Empty()
 	open := r.available(a).Filter(func(k *resources.Kind) bool {
-		return k.OpenTo(role) && (!k.Shared || can(SharedResources)) && (!k.Revocable || lending && can(RevocableResources))
+		return k.OpenTo(role) && (!k.Shared || can(SharedResources)) && (!k.Revocable || lending && can(RevocableResources)) &&
+			(len(k.Reservations) <= 1 || spec.RefinedReservations == nil || *spec.RefinedReservations)
 	})
 	pool := open.Filter(func(k *resources.Kind) bool { return k.Type == resources.TypeScalar && unreservedFirm(k) })
 	var core resources.Bag
@@ -239,6 +240,6 @@ func (r *reference) attempt(firstStage bool, a *agent, role, framework string) {
 
 func (r *reference) filtered(framework, role, agent string, offer resources.Bag) bool {
 	return slices.ContainsFunc(r.view.filters.byExpiry.Items(), func(f *filter) bool {
-		return f.Framework == framework && f.Role == role && f.Agent == agent && r.view.now < f.Expiry && f.Resources.Contains(offer)
+		return f.Framework == framework && f.Role == role && f.Agent == agent && r.view.now < f.Expiry && (f.Excludes || f.Resources.Contains(offer))
 	})
 }

@@ -54,7 +54,7 @@ func (s *State) removeAgent(d *draft, state Status) {
 	d.Changed, d.Removal = s.nextSerial(), &removal{At: s.view.now, Index: s.view.index}
 	d.drop(func(*holding) bool { return true })
 	if state == Gone {
-		s.endAll(d, "the agent was declared gone")
+		s.endAll(d, OperationGone, "the agent was declared gone")
 	}
 	s.settle(d)
 	s.view.filters.dropAgent(d.ID, anyFilter)
@@ -82,7 +82,7 @@ func (s *State) forgetAgents() {
 		}
 		d := newDraft(oldest)
 		d.State = Gone // It leaves the indexes that an unreachable agent is in.
-		s.endAll(d, "the agent was forgotten")
+		s.endAll(d, OperationGone, "the agent was forgotten")
 		s.settle(d)
 		v.removed.Delete(d.Changed)
 		v.forgettable.Delete(d.Changed)
@@ -120,7 +120,7 @@ func (s *State) removeFramework(id string) {
 		s.holdForOperations(d)
 		s.settle(d)
 	}
-	v.filters.dropFramework(id)
+	v.filters.dropFramework(id, anyFilter)
 
 	serial := s.nextSerial()
 	v.departed.Set(serial, departure{serial, id, v.index})

@@ -102,6 +102,11 @@ func (r *report) find(op *operation) (ReportedOperation, bool) {
 
 // hear weighs a report against the ledger. It returns the members that adopted operations bring.
 func (s *State) hear(d *draft, r *report) (brought []pair) {
+	if d.reported = true; s.view.mirroring {
+		d.shaken = false
+		d.setTotal(r.total)
+		return nil
+	}
 	// If the total turns out otherwise than was speculated, that is a failure too.
 	d.shaken = d.shaken || len(d.Backlog) > 0
 	if r.version != nil && *r.version < d.ConfirmedVersion || s.outdated(d, r) {

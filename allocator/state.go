@@ -33,6 +33,7 @@ type View struct {
 	recovery      recovery
 	lastPlan      planID
 	policy        policy
+	mirroring     bool // a stock Mesos master
 
 	agents     *btree.Map[string, *agent] // removed ones too
 	frameworks *btree.Map[string, *framework]
@@ -59,6 +60,7 @@ type View struct {
 	reserved      resources.Quantities         // the reserved part of total
 	estimated     resources.Quantities         // the part of total that is estimates; only for monitoring
 	evictions     int                          // only for monitoring
+	haunted       int                          // the agents that have a resurrected reservation
 	held          tally                        // all holdings
 	unusable      resources.Quantities         // what is available and yet no headroom for guarantees
 }

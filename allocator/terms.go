@@ -35,7 +35,7 @@ type terms struct {
 	changed     uint64 // the framework's Changed
 }
 
-type abilities struct{ revocable, gpus, shared, remote bool }
+type abilities struct{ revocable, gpus, shared, remote, refined bool }
 
 // A minimum is met by an offer that meets any entry. Any offer meets one without entries.
 type minimum struct {
@@ -95,6 +95,7 @@ func (c UpdateFramework) terms(changed uint64) (map[string]*terms, error) {
 	}
 	can := func(capability Capability) bool { return slices.Contains(c.Capabilities, capability) }
 	able := abilities{revocable: can(RevocableResources), gpus: can(GPUResources), shared: can(SharedResources), remote: can(RegionAware)}
+	able.refined = c.RefinedReservations == nil || *c.RefinedReservations
 
 	byRole := make(map[string]*terms, len(c.Roles))
 	for _, role := range c.Roles {

@@ -68,6 +68,9 @@ func (c Unreserve) undoes(op *operation) resources.Bag {
 
 func (c Unreserve) apply(s *State) error {
 	v := &s.view
+	if v.mirroring {
+		return notWithMesos(c.Op())
+	}
 	agents := []string{c.Agent}
 	if c.Agent == "" {
 		// A reservation that is being given up is in no total, but must be confirmed too.
@@ -261,7 +264,9 @@ func (s *State) concludeClaims(d *draft) {
 		}
 		failure := ""
 		if i := slices.IndexFunc(d.abandoned, same); i >= 0 {
-			failure = clip(fmt.Sprintf("agent %q failed %d times, last with %q", d.ID, maxClaimFailures, d.abandoned[i].Message))
+			if failure = d.abandoned[i].Message; d.abandoned[i].Failures > 0 {
+				failure = clip(fmt.Sprintf("agent %q failed %d times, last with %q", d.ID, maxClaimFailures, failure))
+			}
 		}
 		s.concludeUnreserve(c.ID, failure)
 	}

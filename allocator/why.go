@@ -151,6 +151,9 @@ func (c *cycle) examine(s *site, candidate *seat, owed map[string][]string) verd
 	}
 	p := c.attempt(s, b, class)
 	objection := cmp.Or(p.bar, s.objection(candidate, p.offer))
+	if p.bar == "" && slices.ContainsFunc(s.filters.of(candidate.refuser).all, isExclusion) {
+		objection = CauseConstraint
+	}
 	switch {
 	case p.bar != "" || objection == CauseConstraint:
 		return verdict{cause: objection}
@@ -161,7 +164,7 @@ func (c *cycle) examine(s *site, candidate *seat, owed map[string][]string) verd
 	case objection == CauseFiltered:
 		found := verdict{cause: objection}
 		for _, f := range s.filters.of(candidate.refuser).all {
-			if f.Resources.Contains(p.offer) {
+			if f.covers(p.offer) {
 				found.when = max(found.when, f.Expiry)
 			}
 		}
@@ -192,7 +195,7 @@ func (s *site) shortage(class *class, role string) verdict {
 		return verdict{cause: CauseCapability}
 	case class.minimum.metBy(unused), !enough(s.agent.counted()) && class.minimum.metBy(s.agent.counted().Filter(class.cope)):
 		found := verdict{cause: CauseReserved}
-		for owner := range s.agent.counted().Filter(func(k *resources.Kind) bool { return !k.OpenTo(role) }).Reserved() {
+		for owner := range s.agent.counted().Add(unused).Filter(func(k *resources.Kind) bool { return !k.OpenTo(role) }).Reserved() {
 			found.who = append(found.who, owner)
 		}
 		return found

@@ -29,7 +29,7 @@ type NodeStatus struct {
 	Alarms       []Alarm  `json:"alarms"`
 }
 
-// An Alarm is something that needs an operator: "recovery" or "divergence".
+// An Alarm is something that needs an operator: "recovery", "divergence" or "resurrected".
 type Alarm struct {
 	Alarm   string `json:"alarm"`
 	Message string `json:"message"`

@@ -45,6 +45,9 @@ func ByState[S ~string](state S) ReadOption { return parameter("state", string(s
 // Orphaned keeps the reservations whose role has no framework.
 func Orphaned() ReadOption { return parameter("orphaned", "true") }
 
+// Resurrected keeps what a Mesos master had unreserved, and an agent has brought back.
+func Resurrected() ReadOption { return parameter("resurrected", "true") }
+
 func (c *Client) fetch(ctx context.Context, path string, options []ReadOption, read func(io.Reader) error) error {
 	values := url.Values{}
 	for _, option := range options {
@@ -151,7 +154,9 @@ type Master struct {
 	// Epoch is 0 if there has been no master.
 	Epoch uint64 `json:"epoch"`
 	// Sequence is the number of its last batch.
-	Sequence uint64             `json:"sequence"`
+	Sequence uint64 `json:"sequence"`
+	// Mode is "mesos" for a stock Mesos master, and otherwise empty.
+	Mode     string             `json:"mode,omitzero"`
 	Recovery allocator.Recovery `json:"recovery"`
 }
 

@@ -130,12 +130,12 @@ func (n *Node) driver() hook.Driver {
 			}
 			return err
 		},
-		Plan: func(ctx context.Context) ([][]byte, uint64, error) {
+		Plan: func(ctx context.Context, agents ...string) ([][]byte, uint64, error) {
 			view, err := n.Read(ctx)
 			if err != nil {
 				return nil, 0, err
 			}
-			parts, err := view.Allocator.Plan(nil, nil).Split(planPartBytes)
+			parts, err := view.Allocator.Plan(agents, nil).Split(planPartBytes)
 			return parts, view.Index, err
 		},
 		Commit: func(_ context.Context, parts [][]byte) error {

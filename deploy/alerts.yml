@@ -64,6 +64,11 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "The replicas of {{ $labels.job }} differ."
+      - alert: AllotReservationResurrected
+        expr: max by (job) (allot_alarm{alarm="resurrected"}) == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "An agent of {{ $labels.job }} has brought back a reservation that was unreserved."
       - alert: AllotRecoveryNeedsDecision
         expr: allot_alarm{alarm="recovery"} == 1 and on (job, instance) allot_raft_leader == 1
         labels: {severity: critical}

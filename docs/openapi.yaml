@@ -185,6 +185,7 @@ paths:
         - {$ref: "#/components/parameters/agent"}
         - {$ref: "#/components/parameters/role"}
         - {name: orphaned, in: query, schema: {type: boolean}}
+        - {name: resurrected, in: query, schema: {type: boolean}}
         - {$ref: "#/components/parameters/limit"}
         - {$ref: "#/components/parameters/page"}
         - {$ref: "#/components/parameters/stale"}
@@ -422,6 +423,9 @@ components:
         - {$ref: "#/components/schemas/answer_inverse_offer"}
         - {$ref: "#/components/schemas/pause"}
         - {$ref: "#/components/schemas/resume"}
+        - {$ref: "#/components/schemas/use_offered"}
+        - {$ref: "#/components/schemas/exclude"}
+        - {$ref: "#/components/schemas/clear_policy"}
       discriminator: {propertyName: op}
     Batch:
       description: Commands that run in order within one log entry. In a session it is safe to repeat.
@@ -438,7 +442,7 @@ components:
       type: object
       additionalProperties: false
       required: [op, key]
-      properties: {op: {const: open_session}, key: {type: string}, epoch: {type: [integer, "null"], minimum: 0}}
+      properties: {op: {const: open_session}, key: {type: string}, epoch: {type: [integer, "null"], minimum: 0}, mode: {type: [string, "null"], enum: [mesos, "", null]}}
     close_session:
       description: Ends a session before it expires.
       type: object
@@ -470,6 +474,7 @@ components:
       required: [op, framework, roles]
       properties:
         op: {const: add_framework}
+        refined_reservations: {type: [boolean, "null"]}
         framework: {type: string}
         roles: {type: [array, "null"], items: {type: string}}
         capabilities: {type: [array, "null"], items: {$ref: "#/components/schemas/Capability"}}
@@ -485,6 +490,7 @@ components:
       required: [op, framework, roles]
       properties:
         op: {const: update_framework}
+        refined_reservations: {type: [boolean, "null"]}
         framework: {type: string}
         roles: {type: [array, "null"], items: {type: string}}
         capabilities: {type: [array, "null"], items: {$ref: "#/components/schemas/Capability"}}
@@ -546,6 +552,8 @@ components:
       required: [op, agent]
       properties:
         op: {const: update_agent}
+        region: {type: [string, "null"]}
+        zone: {type: [string, "null"]}
         agent: {type: string}
         total: {anyOf: [{$ref: "#/components/schemas/Resources"}, {type: "null"}]}
         hostname: {type: [string, "null"]}
@@ -746,6 +754,29 @@ components:
         refuse_seconds: {type: [number, "null"]}
     pause: {description: Stops allocation cycles., type: object, additionalProperties: false, required: [op], properties: {op: {const: pause}}}
     resume: {description: Undoes pause., type: object, additionalProperties: false, required: [op], properties: {op: {const: resume}}}
+    use_offered:
+      description: As use, for a master that does not say whose offer it was.
+      type: object
+      additionalProperties: false
+      required: [op, agent, role, resources]
+      properties: {op: {const: use_offered}, agent: {type: string}, role: {type: string}, resources: {$ref: "#/components/schemas/Resources"}}
+    exclude:
+      description: Declines an offer on an agent that the framework's constraints rule out.
+      type: object
+      additionalProperties: false
+      required: [op, framework, agent, role, resources]
+      properties:
+        op: {const: exclude}
+        framework: {type: string}
+        agent: {type: string}
+        role: {type: string}
+        resources: {$ref: "#/components/schemas/Resources"}
+    clear_policy:
+      description: Removes every quota and weight, and the allowlist.
+      type: object
+      additionalProperties: false
+      required: [op]
+      properties: {op: {const: clear_policy}}
     Holding:
       type: object
       additionalProperties: false
@@ -1096,6 +1127,7 @@ components:
         capabilities: {type: array, items: {$ref: "#/components/schemas/Capability"}}
         min_allocatable: {$ref: "#/components/schemas/Minimums"}
         constraints: {$ref: "#/components/schemas/Constraints"}
+        refined_reservations: {type: boolean}
         offered: {type: array, items: {$ref: "#/components/schemas/Offer"}}
         allocated: {type: array, items: {$ref: "#/components/schemas/Holding"}}
         converting: {type: array, items: {$ref: "#/components/schemas/Holding"}}
@@ -1156,7 +1188,12 @@ components:
     Reservation:
       type: object
       required: [agent, role, resources, orphaned]
-      properties: {agent: {type: string}, role: {type: string}, resources: {$ref: "#/components/schemas/Resources"}, orphaned: {type: boolean}}
+      properties:
+        agent: {type: string}
+        role: {type: string}
+        resources: {$ref: "#/components/schemas/Resources"}
+        orphaned: {type: boolean}
+        resurrected: {type: boolean}
     Operation:
       type: object
       required: [id, state, resource_version]
@@ -1196,6 +1233,7 @@ components:
         cursor: {type: string}
         epoch: {type: integer, minimum: 0}
         sequence: {type: integer, minimum: 0}
+        mode: {type: string}
         recovery: {$ref: "#/components/schemas/Recovery"}
     Recovery:
       type: object

@@ -138,10 +138,12 @@ func (m *machine) apply(index, term uint64, entry decoded) ([]Outcome, allocator
 	return outcomes, effects
 }
 
-func (m *machine) run(steps []api.Step) api.Reply {
+func (m *machine) run(steps []api.Step, byMaster bool) api.Reply {
 	results := make([]api.Result, len(steps))
 	for i, step := range steps {
 		switch {
+		case step.Command != nil && !byMaster && m.allocator.MasterOnly(step.Command.Command) != nil:
+			results[i].Error = m.allocator.MasterOnly(step.Command.Command)
 		case step.Command != nil:
 			var err error
 			results[i].Result, err = m.allocator.Apply(step.Command.Command)
@@ -204,6 +206,9 @@ func (m *machine) view() *View {
 	if v.Master.Recovery = v.Allocator.Recovery(); v.Master.Recovery.State == allocator.RecoveryAlarm {
 		r := v.Master.Recovery
 		v.Alarms = append(v.Alarms, api.Alarm{Alarm: "recovery", Message: fmt.Sprintf("%d of %d agents have not returned to the new master", r.MissingAgents, r.Agents)})
+	}
+	if n := v.Allocator.Resurrected(); n > 0 {
+		v.Alarms = append(v.Alarms, api.Alarm{Alarm: "resurrected", Message: fmt.Sprintf("reservations that were unreserved are back, on %d of the agents", n)})
 	}
 	if m.Divergence != "" {
 		v.Alarms = append(v.Alarms, api.Alarm{Alarm: "divergence", Message: m.Divergence})

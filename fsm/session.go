@@ -23,6 +23,7 @@ type session struct {
 	Token  string `msgpack:"token"` // empty for what a restore has left of the master's
 	Key    string `msgpack:"key"`
 	Epoch  uint64 `msgpack:"epoch"` // 0 unless it is the master's
+	Mode   string `msgpack:"mode,omitempty"`
 	Cursor string `msgpack:"cursor"`
 
 	// These are of the last batch applied.
@@ -51,7 +52,7 @@ func (ss *sessions) describeMaster() api.Master {
 	if ss.master == nil {
 		return api.Master{}
 	}
-	return api.Master{Epoch: ss.master.Epoch, Sequence: ss.master.Sequence}
+	return api.Master{Epoch: ss.master.Epoch, Sequence: ss.master.Sequence, Mode: ss.master.Mode}
 }
 
 func (ss *sessions) put(s *session) {
@@ -106,9 +107,11 @@ func (m *machine) open(request api.OpenSession) api.Result {
 		present := ss.describeMaster().Epoch
 		switch {
 		case *request.Epoch > present, s != nil && s.Token == "" && *request.Epoch == present:
-			s = &session{Token: fmt.Sprint(m.masterPrefix(), ss.serial+1), Key: request.Key, Epoch: *request.Epoch, Cursor: m.cursor()}
-			m.allocator.Recover()
-		case s == nil || s.Epoch != *request.Epoch || s.Key != request.Key:
+			s = &session{Token: fmt.Sprint(m.masterPrefix(), ss.serial+1), Key: request.Key, Epoch: *request.Epoch, Mode: request.Mode, Cursor: m.cursor()}
+			if m.allocator.Recover(); s.Mode == api.ModeMesos {
+				m.allocator.Mirror()
+			}
+		case s == nil || s.Epoch != *request.Epoch || s.Key != request.Key || s.Mode != request.Mode:
 			return api.Result{Error: allocator.CodeFenced.Errorf("epoch: %d is not above the present master's, %d", *request.Epoch, present)}
 		}
 	} else if s == nil {
@@ -136,7 +139,7 @@ func (m *machine) find(token string) (*session, *allocator.Error) {
 // applyOnce runs a batch, unless its session has run it before.
 func (m *machine) applyOnce(batch api.Batch) (api.Reply, *allocator.Error) {
 	if batch.Session == "" {
-		return m.run(batch.Steps), nil
+		return m.run(batch.Steps, false), nil
 	}
 	s, refusal := m.find(batch.Session)
 	switch {
@@ -151,7 +154,7 @@ func (m *machine) applyOnce(batch api.Batch) (api.Reply, *allocator.Error) {
 		return s.Reply, nil
 	}
 	next := *s
-	next.Sequence, next.Digest, next.Reply = batch.Sequence, batch.Digest, m.run(batch.Steps)
+	next.Sequence, next.Digest, next.Reply = batch.Sequence, batch.Digest, m.run(batch.Steps, s.Epoch > 0)
 	m.sessions.touch(next, m.Now)
 	return next.Reply, nil
 }

@@ -123,6 +123,8 @@ func parseStep(data []byte, inSession bool) (step api.Step) {
 	case op == api.OpOpenSession:
 		if step.Open, err = strictjson.Unmarshal[*api.OpenSession](data); err == nil && (step.Open.Key == "" || len(step.Open.Key) > maxKeyBytes) {
 			err = errors.New("key: want 1 to 255 bytes that no other client would choose")
+		} else if err == nil && step.Open.Mode != "" && (step.Open.Mode != api.ModeMesos || step.Open.Epoch == nil) {
+			err = errors.New(`mode: the only one is "mesos", and it needs an epoch`)
 		}
 	case op == api.OpCloseSession:
 		step.Close, err = strictjson.Unmarshal[*api.CloseSession](data)

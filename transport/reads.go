@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"iter"
@@ -118,8 +119,9 @@ func parseQuery(values url.Values, states []string) (query allocator.Query, limi
 	if state := values.Get("state"); state != "" && !slices.Contains(states, state) {
 		return query, 0, allocator.CodeInvalid.Errorf("state: %.64q is not one of %v", state, states)
 	}
-	orphaned, err := flag(values, "orphaned")
-	if err != nil {
+	orphaned, orphanedErr := flag(values, "orphaned")
+	resurrected, err := flag(values, "resurrected")
+	if err = cmp.Or(orphanedErr, err); err != nil {
 		return query, 0, err
 	}
 	if limit = defaultLimit; values.Has("limit") {
@@ -129,7 +131,7 @@ func parseQuery(values url.Values, states []string) (query allocator.Query, limi
 	}
 	return allocator.Query{
 		Agent: values.Get("agent"), Framework: values.Get("framework"), Role: values.Get("role"),
-		ID: values.Get("id"), State: values.Get("state"), Orphaned: orphaned, After: after,
+		ID: values.Get("id"), State: values.Get("state"), Orphaned: orphaned, Resurrected: resurrected, After: after,
 	}, min(limit, maxLimit), nil
 }
 

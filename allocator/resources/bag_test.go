@@ -256,3 +256,19 @@ func TestEncodingsRoundTrip(t *testing.T) {
 		require.Error(t, fromBinary.UnmarshalBinary(data[:rapid.IntRange(0, len(data)-1).Draw(t, "cut")]))
 	})
 }
+
+func TestPlainTextReadsAsTheSameBag(t *testing.T) {
+	for text, want := range map[string]bool{
+		"cpus:0.001;mem:9007199254740.993;disk:3;gpus:1;ports:[0-0,5-9]": true,
+		"cpus:1;mem(ads):2": false,
+		"tapes:1":           false,
+		"cpus:[1-2]":        false,
+		"":                  false,
+	} {
+		bag := MustParse(text)
+		got, plain := bag.PlainText()
+		if require.Equal(t, want, plain, text); plain {
+			require.Equal(t, bag, MustParse(got))
+		}
+	}
+}

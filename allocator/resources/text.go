@@ -3,6 +3,7 @@ package resources
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -139,6 +140,24 @@ func (b Bag) String() string {
 		pieces = append(pieces, r.String())
 	}
 	return strings.Join(pieces, ";")
+}
+
+// PlainText returns text that [Parse] reads as the same bag, if the bag has
+// something, and only unreserved cpus, mem, disk, gpus and ports.
+func (b Bag) PlainText() (text string, plain bool) {
+	out := make([]byte, 0, 128)
+	for _, it := range b.items {
+		if !slices.Contains(commonKinds, it.kind) {
+			return "", false
+		}
+		out = append(append(append(out, ';'), it.kind.Name...), ':')
+		if it.members == nil {
+			out = it.amount.append(out)
+		} else {
+			out = append(out, formatRanges(it.members.ranges)...)
+		}
+	}
+	return strings.TrimPrefix(string(out), ";"), len(out) > 0
 }
 
 // String is like [Bag.String].

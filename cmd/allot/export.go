@@ -80,7 +80,7 @@ func exportFrameworks(frameworks []allocator.Framework) (commands []allocator.Co
 		if !onlyNamed(f) {
 			commands = append(commands, allocator.AddFramework{
 				Framework: f.Framework, Roles: f.Roles, Capabilities: f.Capabilities, Suppressed: f.Suppressed,
-				MinAllocatable: f.MinAllocatable, Constraints: f.Constraints, Active: &f.Active,
+				MinAllocatable: f.MinAllocatable, Constraints: f.Constraints, RefinedReservations: f.RefinedReservations, Active: &f.Active,
 			})
 		}
 	}

@@ -19,22 +19,32 @@ import (
 type listing[T any] struct {
 	name, short, example string
 	filters              []string
-	orphaned             bool // it has that flag
+	switches             []string
 	list                 func(*client.Client, context.Context, ...client.ReadOption) iter.Seq2[T, error]
 	header               []string
 	row                  func(T) []string
+	// act may do something with the items in place of printing them.
+	act func(*cobra.Command, remote, []T) (acted bool, err error)
 }
 
 var filters = map[string]func(string) client.ReadOption{
 	"agent": client.ByAgent, "framework": client.ByFramework, "role": client.ByRole, "state": client.ByState[string], "id": client.ByID,
 }
 
+var switches = map[string]struct {
+	usage  string
+	option client.ReadOption
+}{
+	"orphaned":    {"show only those whose role has no framework", client.Orphaned()},
+	"resurrected": {"show only what a Mesos master had unreserved, and an agent has brought back", client.Resurrected()},
+}
+
 func (l listing[T]) command() *cobra.Command {
 	cmd := &cobra.Command{Use: l.name, Short: l.short, Example: l.example, Args: arguments(cobra.NoArgs)}
 	asJSON := cmd.Flags().Bool("json", false, "print a JSON array, with every detail")
 	stale := cmd.Flags().Bool("stale", false, "take any node's word, which may be behind; works without a quorum")
-	if l.orphaned {
-		cmd.Flags().Bool("orphaned", false, "show only those whose role has no framework")
+	for _, name := range l.switches {
+		cmd.Flags().Bool(name, false, switches[name].usage)
 	}
 	values := map[string]*string{}
 	for _, name := range l.filters {
@@ -48,8 +58,10 @@ func (l listing[T]) command() *cobra.Command {
 		if *stale {
 			options = append(options, client.Stale())
 		}
-		if orphaned, _ := cmd.Flags().GetBool("orphaned"); orphaned {
-			options = append(options, client.Orphaned())
+		for _, name := range l.switches {
+			if on, _ := cmd.Flags().GetBool(name); on {
+				options = append(options, switches[name].option)
+			}
 		}
 		var items []T
 		if err := r.within(cmd.Context(), func(ctx context.Context) (err error) {
@@ -57,6 +69,11 @@ func (l listing[T]) command() *cobra.Command {
 			return err
 		}); err != nil {
 			return err
+		}
+		if l.act != nil {
+			if acted, err := l.act(cmd, r, items); acted {
+				return err
+			}
 		}
 		if *asJSON {
 			return printJSON(cmd.OutOrStdout(), items)
@@ -143,18 +160,6 @@ func evictionsCommand() *cobra.Command {
 		header:  []string{"AGENT", "FRAMEWORK", "ROLE", "EXECUTOR", "RESOURCES"},
 		row: func(e allocator.Eviction) []string {
 			return []string{e.Agent, e.Framework, e.Role, e.Executor, e.Resources.String()}
-		},
-	}.command()
-}
-
-func reservationsCommand() *cobra.Command {
-	return listing[allocator.Reservation]{
-		name: "reservations", short: "List reservations, by agent and role", example: "  allot reservations --role db\n  allot reservations --orphaned",
-		filters: []string{"agent", "role"}, orphaned: true,
-		list:   (*client.Client).Reservations,
-		header: []string{"AGENT", "ROLE", "ORPHANED", "RESOURCES"},
-		row: func(r allocator.Reservation) []string {
-			return []string{r.Agent, r.Role, yesNo(r.Orphaned), r.Resources.String()}
 		},
 	}.command()
 }

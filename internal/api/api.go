@@ -47,7 +47,12 @@ type OpenSession struct {
 	Op    string  `json:"op"             msgpack:"-"`
 	Key   string  `json:"key"`
 	Epoch *uint64 `json:"epoch,omitzero"`
+	// Mode is empty or, beside an epoch, ModeMesos.
+	Mode string `json:"mode,omitzero" msgpack:"mode,omitempty"`
 }
+
+// ModeMesos is that of a stock Mesos master, which the ledger only mirrors.
+const ModeMesos = "mesos"
 
 // CloseSession ends a session before it expires. It does nothing to the master session.
 type CloseSession struct {
@@ -133,5 +138,6 @@ type Member struct {
 type Master struct {
 	Epoch    uint64             `json:"epoch"`
 	Sequence uint64             `json:"sequence"`
+	Mode     string             `json:"mode,omitzero"`
 	Recovery allocator.Recovery `json:"recovery"`
 }

@@ -12,8 +12,8 @@ import (
 type Driver struct {
 	// SetTime commits a cluster time.
 	SetTime func(ctx context.Context, now time.Duration) error
-	// Plan plans a cycle over the agents in byte order, from the state at an index.
-	Plan func(ctx context.Context) (parts [][]byte, index uint64, err error)
+	// Plan plans a cycle over some agents or all, in byte order, from the state at an index.
+	Plan func(ctx context.Context, agents ...string) (parts [][]byte, index uint64, err error)
 	// Commit commits the parts of a plan, which may be an earlier leader's.
 	Commit func(ctx context.Context, parts [][]byte) error
 	// Snapshot takes a snapshot, if anything has been applied since the last.

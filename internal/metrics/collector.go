@@ -68,7 +68,7 @@ func (out sink) recovery(view *fsm.View) {
 
 	// An alarm that is not raised has a series too, so that its absence is never in doubt.
 	alarm := out.gauge("alarm", "1 while an alarm is raised.", "alarm")
-	for _, name := range []string{"divergence", "recovery"} {
+	for _, name := range []string{"divergence", "recovery", "resurrected"} {
 		alarm(flag(slices.ContainsFunc(view.Alarms, func(a api.Alarm) bool { return a.Alarm == name })), name)
 	}
 }

@@ -42,6 +42,9 @@ func (r *Reply) addFramework(info frameworkInfo, active bool, constraints alloca
 	if f.roleless = info.Role == "" && info.Roles == nil; f.roleless {
 		c.Roles = []string{"*"}
 	}
+	if !slices.Contains(info.Capabilities, "RESERVATION_REFINEMENT") {
+		c.RefinedReservations = new(false)
+	}
 	if !active {
 		c.Active = new(false)
 	}

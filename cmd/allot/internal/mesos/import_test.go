@@ -89,7 +89,7 @@ func TestGetStateHasEverything(t *testing.T) {
 	}, agents[1:])
 	assert.Contains(t, o.script, `{"op":"configure","region":"east"}`)
 	assert.Contains(t, o.script, `"framework":"db","roles":["db"],"capabilities":["SHARED_RESOURCES"],"constraints":{"role_constraints":{"db":`)
-	assert.Contains(t, o.script, `"framework":"web","roles":["web/a","web/b"],"capabilities":["MULTI_ROLE","REVOCABLE_RESOURCES"],"active":false}`)
+	assert.Contains(t, o.script, `"framework":"web","roles":["web/a","web/b"],"capabilities":["MULTI_ROLE","REVOCABLE_RESOURCES"],"refined_reservations":false,"active":false}`)
 	assert.Contains(t, o.script, `"region":"east","zone":"z1"`)
 	assert.NotContains(t, o.script, `"old"`)
 	assert.NotContains(t, o.notes, getState)

@@ -13,6 +13,7 @@ import { link } from "./widgets.js";
 /** @type {Record<string, string | undefined>} */
 const REMEDIES = {
   recovery: " Mend the cause, or decide with “allot recovery remove” or “allot recovery wait”.",
+  resurrected: " See “allot reservations --resurrected”, which can also repair them.",
   divergence: " Replace the odd node’s data, and then run “allot verify”.",
   resurrected: " See “allot reservations --resurrected”.",
 };
