@@ -109,7 +109,7 @@ func TestLeaderWhoseDiskHangsStops(t *testing.T) {
 	c[0].impatientWithDisk()
 	c.lead()
 	c[0].appends.shut(t)
-	write := c[0].submit(addAgent("lost"))
+	write := c[0].submit(addAgent("unanswered"))
 
 	require.ErrorContains(t, c[0].failure(), "a write has taken more than 2s")
 	assert.ErrorIs(t, result(t, write), allocator.CodeOutcomeUnknown)
@@ -133,14 +133,27 @@ func TestCloseDoesNotWaitForEverOnAHungDisk(t *testing.T) {
 func TestLeaderWhoseDiskFailsStops(t *testing.T) {
 	t.Parallel()
 	c := trio(t)
+	store := c[0].appends.shut(t)
+	write := c[0].propose(addAgent("unanswered"))
+	eventually(t, "a follower has the entry", func() bool { return c[1].lastIndex() == c[0].lastIndex() })
 	c[0].diskBroken.Store(true)
-	assert.ErrorIs(t, result(t, c[0].submit(addAgent("lost"))), allocator.CodeOutcomeUnknown)
+	store()
+	assert.ErrorIs(t, result(t, write), allocator.CodeOutcomeUnknown)
 
 	require.ErrorIs(t, c[0].failure(), assert.AnError)
 	assert.ErrorContains(t, c[0].Err(), c[0].config.DataDir)
 	eventually(t, "Raft stops", func() bool { return c[0].raft.Load().State() == raft.Shutdown })
+	assert.Empty(t, c[0].agents())
 	c[1].elect()
 	c[1].write(addAgent("a"))
+
+	// It returns without an entry that it made, and that its successor has committed.
+	c[0].shutDown()
+	c[0].diskBroken.Store(false)
+	eventually(t, "the failed run lets go of its files", func() bool { _, err := c[0].store.LastIndex(); return err != nil })
+	c[:1].start()
+	c.converge()
+	assert.Equal(t, []string{"a", "unanswered"}, c[0].agents())
 }
 
 // hashicorp/raft#498.

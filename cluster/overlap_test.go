@@ -64,3 +64,20 @@ func TestDeposedLeaderTakesNoNewTermBeforeItsWriteEnds(t *testing.T) {
 	c.converge()
 	assert.Equal(t, []string{"a", "b"}, c[0].agents())
 }
+
+// Once its only follower is removed, the leader's word alone commits.
+func TestLeaderWritesAChangeOfMembersBeforeItCountsItself(t *testing.T) {
+	t.Parallel()
+	c := plan(t, 2).lead()
+	r, before := c[0].raft.Load(), c[0].lastIndex()
+	follower, _ := c[1].server()
+	store := c[0].appends.shut(t)
+	removal := begin(func() error { return r.RemoveServer(follower, 0, 0).Error() })
+	eventually(t, "the write is held", c[0].appends.holds)
+	c[0].roundTrips(c[1])
+	assert.Equal(t, before, c[0].lastIndex())
+	assert.Empty(t, removal)
+
+	store()
+	require.NoError(t, result(t, removal))
+}

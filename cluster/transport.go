@@ -45,6 +45,7 @@ func newTransport(ctx context.Context, stream raft.StreamLayer, log hclog.Logger
 		NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 			Stream: stream, Logger: quietLogger{log.Named("raft")}, Timeout: rpcTimeout, MaxPool: 3, MsgpackUseNewTimeFormat: true,
 			// A pipeline strands a follower that once rejects an append (hashicorp/raft#612).
+			// Its answers would also reach Raft before the leader's own write has ended.
 			MaxRPCsInFlight: 1,
 		}),
 		addressOf: func(_ raft.ServerID, configured raft.ServerAddress) string { return string(configured) },
