@@ -122,6 +122,7 @@ var total = resources.MustParse(totalText)
 func agentID(n int) string { return fmt.Sprintf("agent-%05d", n) }
 
 // write has the next n agents report their totals, which is routine and asks for no cycle.
+// The totals are unchanged, so these are among the cheapest commands to apply.
 func (c *allotCluster) write(ctx context.Context, n int) error {
 	return c.queue(ctx, n, func(int) allocator.Command {
 		return allocator.UpdateAgent{Agent: agentID(int(c.writes.Add(1)) % c.agents), Total: &total}

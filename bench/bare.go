@@ -68,6 +68,7 @@ func fetch(ctx context.Context, method, url, body string) (string, error) {
 }
 
 // serveBare sets up the store and the batching as Allot does, and never takes a snapshot.
+// Its leader writes before it sends, as Allot's does not, so it is no limit for latency.
 func serveBare(dir, httpAddr, raftAddr string, peers []string) error {
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return err

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -61,6 +62,11 @@ func measureCommits(ctx context.Context, l *lab, measures []string) (rows []row,
 		entrants := []*entrant{{write: allot.write, load: c.allot}}
 		if etcd != nil {
 			entrants = append(entrants, &entrant{name: "etcd", write: etcd.write, load: c.etcd, target: c.target})
+		}
+		if etcd != nil && c.etcd.commands > 1 {
+			// A session keeps its calls in order, and these do not. But etcd then has as many commands on their way.
+			many := load{fullBatch / c.etcd.commands, c.etcd.commands}
+			entrants = append(entrants, &entrant{name: fmt.Sprintf("etcd, %d transactions at once", many.callers), write: etcd.write, load: many})
 		}
 		entrants = append(entrants, &entrant{name: "bare Raft", write: bare.write, load: c.bare})
 		_, before, err := allot.settle(ctx)

@@ -76,17 +76,23 @@ func (c *etcdCluster) connect(ctx context.Context, endpoints ...string) error {
 
 // write puts the next n keys, in one transaction if there are several.
 func (c *etcdCluster) write(ctx context.Context, n int) error {
-	puts := make([]clientv3.Op, n)
-	for i := range puts {
-		key := agentID(int(c.writes.Add(1)) % c.keys)
-		puts[i] = clientv3.OpPut(key, payload[len(key):])
-	}
+	puts := c.nextPuts(n)
 	op := puts[0]
 	if n > 1 {
 		op = clientv3.OpTxn(nil, puts, nil)
 	}
 	_, err := c.client.Do(ctx, op)
 	return err
+}
+
+// nextPuts takes its keys in one step, so that other callers cannot make it wrap around to a key twice.
+func (c *etcdCluster) nextPuts(n int) []clientv3.Op {
+	puts, last := make([]clientv3.Op, n), int(c.writes.Add(int64(n)))
+	for i := range puts {
+		key := agentID((last - i) % c.keys)
+		puts[i] = clientv3.OpPut(key, payload[len(key):])
+	}
+	return puts
 }
 
 // settle waits until every node follows one leader and has as much of the log as it has.
