@@ -37,7 +37,8 @@ type Reason struct {
 // A Cause is why a framework would get an offer on an agent, or none. Later versions add causes.
 type Cause string
 
-// The causes. Where several hold, the one that is listed first is given.
+// The causes. Where several hold, the one that is listed first is given,
+// except that a limit or a filter comes before unanswered offers that it would outlast.
 const (
 	CauseOffered        Cause = "offered" // The next cycle would make an offer.
 	CausePaused         Cause = "paused"
@@ -66,7 +67,7 @@ const (
 // wording has a text and a remedy for each cause. What is in braces is filled in.
 var wording = map[Cause][2]string{
 	CauseOffered:        {"The next cycle would make it an offer.", ""},
-	CausePaused:         {"Allocation is paused.", "Send the resume command."},
+	CausePaused:         {"Allocation is paused.", `Submit the command {"op": "resume"}.`},
 	CauseInactive:       {"The framework is inactive, or has not come back since the master changed.", "Its scheduler must connect, so that the master adds or activates it."},
 	CauseNoRoles:        {"The framework subscribes to no role.", "Give it one with update_framework."},
 	CauseNoAgents:       {"The cluster has no agents.", "Add one."},
@@ -78,13 +79,13 @@ var wording = map[Cause][2]string{
 	CauseGPUs:           {"The agent has GPUs, and is kept for frameworks that use them.", "Give the framework the GPU_RESOURCES capability, or turn filter_gpu_resources off."},
 	CauseRegion:         {"The agent is in another region than the cluster's own.", "Give the framework the REGION_AWARE capability, or configure the region."},
 	CauseConstraint:     {"The framework's own offer constraints rule the agent out.", "Loosen them, or change the agent's attributes."},
-	CauseUnanswered:     {"The resources sit in unanswered offers to {who}; the oldest has waited {age}.", "The offers must be accepted or declined. offer_timeout_seconds takes such offers back."},
+	CauseUnanswered:     {"The resources sit in unanswered offers to {who}; the oldest has waited {age}.", "The offers must be accepted or declined. Configure offer_timeout_seconds to take back those that are not."},
 	CauseCapability:     {"What is free is of a kind that the framework cannot take: revocable, shared, or with a refined reservation.", "Give it the REVOCABLE_RESOURCES or SHARED_RESOURCES capability, or refined_reservations."},
-	CauseReserved:       {"The resources are reserved to {who}.", "Unreserve them, or subscribe to that role or one under it."},
+	CauseReserved:       {"The resources are reserved to {who}.", "Subscribe to such a role or one under it, or unreserve them. Only the agent can give up a static reservation."},
 	CauseInUse:          {"Tasks are using the resources.", "Wait for tasks to end, or add agents."},
-	CauseBelowMinimum:   {"What is free is less than the smallest offer, {minimum}.", "Wait for tasks to end, or lower min_allocatable."},
-	CauseLimit:          {"The quota limit of {who} leaves too little room.", "Raise the limit, or release what is held or reserved under it."},
-	CauseGuarantee:      {"What is free is held back for the unmet guarantee of {who}.", "Lower that guarantee, give this role one of its own, or add agents."},
+	CauseBelowMinimum:   {"What is free is less than the smallest offer, {minimum}.", "Lower min_allocatable: the framework's own, if it has one. On an agent that is large enough, wait for tasks to end."},
+	CauseLimit:          {"The quota limit of {who} leaves too little room.", "Raise the limit, release what is held or reserved under it, or lower other roles' guarantees under it."},
+	CauseGuarantee:      {"What is free is held back for the unmet guarantee of {who}.", "Lower that guarantee, add agents, or give this role one of its own, which for a nested role takes nested_quota."},
 	CauseFiltered:       {"The framework declined these resources, and its filter lasts {left}.", "It can revive offers, and decline with a shorter refuse_seconds."},
 	CauseBehind:         {"The offers go to {who}, ahead of it in the fair order or by a guarantee.", "Its turn comes as they hold more or decline. A higher weight or a guarantee moves its role up."},
 }

@@ -158,21 +158,55 @@ func (c *cycle) examine(s *site, candidate *seat, owed map[string][]string) verd
 	case p.bar != "" || objection == CauseConstraint:
 		return verdict{cause: objection}
 	case !class.minimum.metBy(p.usable):
-		return s.shortage(class, b.role)
+		found := s.shortage(class, b.role)
+		if found.cause == CauseUnanswered {
+			return c.outlasting(s, candidate, found)
+		}
+		return found
 	case p.offer.Empty():
 		return c.curb(&p, class.minimum, b.budget, owed)
 	case objection == CauseFiltered:
-		found := verdict{cause: objection}
-		for _, f := range s.filters.of(candidate.refuser).all {
-			if f.covers(p.offer) {
-				found.when = max(found.when, f.Expiry)
-			}
-		}
-		return found
+		return s.filtered(candidate, p.offer)
 	case objection == CauseUnanswered:
 		return unanswered(s.offersByAge())
 	}
 	return verdict{cause: CauseBehind}
+}
+
+// outlasting looks past unanswered offers for a limit or a filter. What those keep from one
+// framework goes to the next, whose offer would otherwise hide them on any busy cluster.
+func (c *cycle) outlasting(s *site, candidate *seat, otherwise verdict) verdict {
+	b, least, offers := candidate.parent.bench, candidate.class.minimum, s.offersByAge()
+	p := c.attempt(&site{agent: s.agent, available: s.available.Add(sum(offers)).Once()}, b, candidate.class)
+	// A limit is final unless a guarantee overrides it, or the offers count against it. Headroom never is, since they would add to it.
+	most, final := p.usable, b.budget.satisfied()
+	for _, h := range offers {
+		for above := range lineage(h.Role) {
+			for limited := range b.budget.slacks {
+				final = final && above != limited
+			}
+		}
+	}
+	if final {
+		most = most.Sub(p.beyond.Sub(p.allowed))
+	}
+	switch {
+	case final && !least.metBy(most):
+		return c.curb(&p, least, b.budget, nil)
+	case s.filters.of(candidate.refuser).cover(most):
+		return s.filtered(candidate, most)
+	}
+	return otherwise
+}
+
+func (s *site) filtered(candidate *seat, offer resources.Bag) verdict {
+	found := verdict{cause: CauseFiltered}
+	for _, f := range s.filters.of(candidate.refuser).all {
+		if f.covers(offer) {
+			found.when = max(found.when, f.Expiry)
+		}
+	}
+	return found
 }
 
 func unanswered(oldestFirst []*holding) verdict {
@@ -195,8 +229,10 @@ func (s *site) shortage(class *class, role string) verdict {
 		return verdict{cause: CauseCapability}
 	case class.minimum.metBy(unused), !enough(s.agent.counted()) && class.minimum.metBy(s.agent.counted().Filter(class.cope)):
 		found := verdict{cause: CauseReserved}
-		for owner := range s.agent.counted().Add(unused).Filter(func(k *resources.Kind) bool { return !k.OpenTo(role) }).Reserved() {
-			found.who = append(found.who, owner)
+		for owner, part := range s.agent.counted().Add(unused).Filter(func(k *resources.Kind) bool { return !k.OpenTo(role) }).Reserved() {
+			if class.minimum.begunBy(part) || class.minimum.metBy(part) {
+				found.who = append(found.who, owner)
+			}
 		}
 		return found
 	case enough(s.agent.counted()) && !class.minimum.begunBy(class.usable(s.available, role)):

@@ -92,7 +92,7 @@ func TestWhyNamesTheObstacleAndItsRemedyWorks(t *testing.T) {
 			Decline{"g", "a", "batch", bag("cpus:4"), 5},
 		},
 		{CauseCapability, "revocable", []Command{f, AddAgent{Agent: "a", Total: revocable("cpus", 4)}}, able(RevocableResources)},
-		{CauseReserved, `reserved to "db"`, []Command{f, agent("cpus(db):4")}, UpdateFramework{Framework: "f", Roles: []string{"db/x"}}},
+		{CauseReserved, `reserved to "db".`, []Command{f, agent("cpus(db):4;ports(edge):[80-80]")}, UpdateFramework{Framework: "f", Roles: []string{"db/x"}}},
 		{CauseInUse, "Tasks", []Command{f, agent("cpus:4;disk:9", task("cpus:4"))}, RemoveFramework{"g"}},
 		{CauseBelowMinimum, "cpus:0.01 or mem:32", []Command{f, agent("mem:64", task("mem:40"))}, Configure{MinAllocatable: []map[string]float64{{"mem": 8}}}},
 		{CauseLimit, `limit of "eng" `, []Command{
@@ -121,6 +121,42 @@ func TestWhyNamesTheObstacleAndItsRemedyWorks(t *testing.T) {
 			assert.NotEmpty(t, only().Remedy)
 			x.do(c.remedy)
 			assert.Equal(t, CauseOffered, only().Cause)
+		})
+	}
+}
+
+// In each case g is offered the agent that f does not get, and the cause must be what remains once g has gone.
+func TestWhyLooksPastOffersThatAreNotTheObstacle(t *testing.T) {
+	limit := func(cpus float64) Command { return SetQuota{Role: "eng", Limits: map[string]float64{"cpus": cpus}} }
+	declines := func(resources string) Command { return Decline{"f", "a", "eng/web", bag(resources), 600} }
+	f := AddFramework{Framework: "f", Roles: []string{"eng/web"}}
+	g := func(role string) Command { return AddFramework{Framework: "g", Roles: []string{role}} }
+	var cycle Command // Nil stands for one.
+	for name, c := range map[string]struct {
+		setup         []Command
+		before, after Cause
+	}{
+		"a limit":                     {[]Command{limit(0), f, g("batch"), cycle}, CauseLimit, CauseLimit},
+		"a limit that the offer uses": {[]Command{limit(4), g("eng/db"), cycle, f}, CauseUnanswered, CauseOffered},
+		"a filter":                    {[]Command{f, cycle, declines("cpus:4"), g("batch"), cycle}, CauseFiltered, CauseFiltered},
+		"a filter within a limit":     {[]Command{limit(1), f, cycle, declines("cpus:1"), g("batch"), cycle}, CauseFiltered, CauseFiltered},
+		"a filter of too little":      {[]Command{limit(1), f, cycle, declines("cpus:1"), g("batch"), cycle, limit(2)}, CauseUnanswered, CauseOffered},
+	} {
+		t.Run(name, func(t *testing.T) {
+			x := newFixture(t)
+			x.do(AddAgent{Agent: "a", Total: bag("cpus:4")})
+			for _, command := range c.setup {
+				if command == nil {
+					x.cycle()
+				} else {
+					x.do(command)
+				}
+			}
+			cause := func() Cause { return must(x.View().Why(Query{Framework: "f"}, 0)).Reasons[0].Cause }
+			require.Equal(t, 1, x.View().offers.Len())
+			assert.Equal(t, c.before, cause())
+			x.do(RemoveFramework{"g"})
+			assert.Equal(t, c.after, cause())
 		})
 	}
 }

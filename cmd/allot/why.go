@@ -2,6 +2,8 @@ package main
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -29,7 +31,9 @@ once under each of the framework's roles.`,
 		if err := r.within(cmd.Context(), func(ctx context.Context) (err error) {
 			explanation, err = r.Why(ctx, args[0], client.ByAgent(*agent), client.ByRole(*role))
 			return err
-		}); err != nil {
+		}); errors.Is(err, allocator.CodeNotFound) {
+			return fmt.Errorf("%w\n\"allot frameworks\" and \"allot agents\" list the IDs and roles", err)
+		} else if err != nil {
 			return err
 		}
 		if *asJSON {

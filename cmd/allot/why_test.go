@@ -29,7 +29,7 @@ Framework f under role web, on 3 agents:
 
   2 agents (a1, a2)
     The resources are reserved to "db".
-    Unreserve them, or subscribe to that role or one under it.
+    Subscribe to such a role or one under it, or unreserve them. Only the agent can give up a static reservation.
 
   1 agent (g1)
     The agent has GPUs, and is kept for frameworks that use them.
@@ -39,4 +39,5 @@ Framework f under role web, on 3 agents:
 
 	_, err = allot(t, "", "why", "nobody", "--timeout=1m", "--endpoints", c.Endpoints()[0])
 	assert.ErrorContains(t, err, `"nobody" is not known`)
+	assert.ErrorContains(t, err, `"allot frameworks"`)
 }

@@ -78,6 +78,7 @@ func TestContent(t *testing.T) {
 	_, err = master.AddAgent(patiently(t), fleetAgent(0))
 	require.NoError(t, err)
 	s.see(".banner", "Allocation is paused.")
+	s.see(".banner code", `{"op": "resume"}`)
 	s.see(".banner", "1 of 120 agents", "119 agents and 6 frameworks", "The wait ends in")
 	_, err = master.Configure(patiently(t), allocator.Configure{RecoveryRemovalLimit: new(0.1), AgentReregisterTimeoutSeconds: new(0.001)})
 	require.NoError(t, err)

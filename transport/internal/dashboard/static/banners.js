@@ -4,7 +4,7 @@ import { bar } from "./bars.js";
 import { h } from "./dom.js";
 import { count, number, sentence } from "./format.js";
 import { href } from "./route.js";
-import { link } from "./widgets.js";
+import { code, link } from "./widgets.js";
 
 /** @import { Content } from "./dom.js" */
 /** @import { Feed } from "./live.js" */
@@ -15,7 +15,6 @@ const REMEDIES = {
   recovery: " Mend the cause, or decide with “allot recovery remove” or “allot recovery wait”.",
   resurrected: " See “allot reservations --resurrected”, which can also repair them.",
   divergence: " Replace the odd node’s data, and then run “allot verify”.",
-  resurrected: " See “allot reservations --resurrected”.",
 };
 
 /** @type {(tone: "warn" | "bad", title: string, ...content: Content[]) => HTMLElement} */
@@ -32,7 +31,7 @@ export function banners(/** @type {Feed<Summary>} */ { value, error, at }) {
     !error && !!node.cluster && !node.leader &&
       banner("bad", "No leader.", "An election is under way, or this node cannot reach a majority. What you see may be out of date."),
     ...node.alarms.map(({ alarm, message }) => banner("bad", `Alarm: ${alarm}.`, sentence(message), REMEDIES[alarm])),
-    paused && banner("warn", "Allocation is paused.", "No offers are made until “allot resume”."),
+    paused && banner("warn", "Allocation is paused.", "No offers are made until the command ", code('{"op": "resume"}'), " is submitted."),
     master.recovery.state !== "complete" && recovery(master.recovery),
   ];
 }
