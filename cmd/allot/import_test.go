@@ -55,6 +55,15 @@ func TestImportPrintsAllOrNothing(t *testing.T) {
 	}
 }
 
+func TestAPathThatCannotBeReadIsNamedOnce(t *testing.T) {
+	t.Parallel()
+	_, _, err := piped(t, "", "import", mesosFiles)
+	assert.EqualError(t, err, mesosFiles+": it is a directory; name the files in it")
+	_, _, err = piped(t, "", "import", "absent.json")
+	require.ErrorIs(t, err, os.ErrNotExist)
+	assert.Equal(t, 1, strings.Count(err.Error(), "absent.json"))
+}
+
 func TestImportEscapesItsNotes(t *testing.T) {
 	t.Parallel()
 	_, notes, err := piped(t, `{"frameworks":[{"id":"f","role":"r","capabilities":["\u001b[2J"]}]}`, "import", "-")

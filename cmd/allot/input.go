@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"io"
 	"os"
 	"time"
@@ -60,16 +61,21 @@ type input struct {
 	file io.ReadCloser
 }
 
+// openInput leaves the path out of its errors. Callers put it before those of opening and reading alike.
 func openInput(cmd *cobra.Command, path string) (*input, error) {
 	if path == "-" {
 		return &input{ctx: cmd.Context(), file: interruptible(cmd)}, nil
 	}
 	file, err := os.Open(path)
 	if err != nil {
-		return nil, err
+		return nil, errors.Unwrap(err)
 	}
 	in := &input{ctx: cmd.Context(), file: file}
 	if info, err := file.Stat(); err == nil {
+		if info.IsDir() {
+			file.Close()
+			return nil, errors.New("it is a directory; name the files in it")
+		}
 		in.bar = progress(info.Name(), info.Size())
 	}
 	return in, nil

@@ -67,7 +67,7 @@ func (a *agent) agrees(b *agent) bool {
 		a.active == b.active && flat(a.total).Equal(flat(b.total)) && (!a.used.given || !b.used.given || flat(a.used.bag).Equal(flat(b.used.bag)))
 }
 
-// lack says what is not known of the agent, if anything.
+// lack says what is not known of the agent's reservations, if anything.
 func (a *agent) lack() string {
 	switch {
 	case a.detail == nameOnly:
@@ -80,10 +80,13 @@ func (a *agent) lack() string {
 		return "it does not show reservations, so all resources are imported as unreserved; /slaves has them since Mesos 0.28"
 	case a.detail == reservationsInSums && a.total.Any((*resources.Kind).Reserved):
 		return "it has only the sums of reservations, so they are imported as static, without principals, labels or volumes; /slaves and GET_AGENTS have the details"
-	case a.detail < allInFull && a.total.Filter(unreserved).Size("disk") > 0:
-		return "it has only the sum of unreserved disk, which is imported as one root disk; GET_AGENTS, and /slaves since Mesos 1.4, have any other disks and their providers"
 	}
 	return ""
+}
+
+// disksInSums leaves out the replies without reservations, which are older than multiple disks.
+func (a *agent) disksInSums() bool {
+	return a.detail > totalInSums && a.detail < allInFull && a.total.Filter(unreserved).Size("disk") > 0
 }
 
 func (a *agent) command(used []allocator.Holding) allocator.AddAgent {

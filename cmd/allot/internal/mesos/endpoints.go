@@ -14,7 +14,8 @@ import (
 
 // endpointReply is /state, /slaves, /frameworks, /roles, /quota or /weights.
 type endpointReply struct {
-	PID string `json:"pid"`
+	PID     string `json:"pid"`
+	Version string `json:"version"`
 	// Master is in an agent's /state only.
 	Master      string              `json:"master_hostname"`
 	Leader      string              `json:"leader"`
@@ -82,7 +83,7 @@ func (r *Reply) addEndpoint(e *endpointReply) error {
 	r.cover(ofFrameworks, e.Frameworks != nil)
 	r.cover(ofTasks, e.Frameworks != nil && len(e.Frameworks) == 0)
 	for _, f := range e.Frameworks {
-		r.addEndpointFramework(f)
+		r.addEndpointFramework(f).filtersHidden = mayHaveOfferFilters(e.Version)
 	}
 	for _, t := range e.Orphans {
 		r.addTask(t)
@@ -139,7 +140,14 @@ func (r *Reply) addEndpointAgent(e endpointAgent) error {
 	return nil
 }
 
-func (r *Reply) addEndpointFramework(e endpointFramework) {
+// mayHaveOfferFilters is true of an unknown version too. They came with 1.8.
+func mayHaveOfferFilters(version string) bool {
+	var major, minor int
+	_, err := fmt.Sscanf(version, "%d.%d", &major, &minor)
+	return err != nil || major > 1 || major == 1 && minor >= 8
+}
+
+func (r *Reply) addEndpointFramework(e endpointFramework) *framework {
 	f := r.addFramework(e.Info, e.Active == nil || *e.Active, e.Constraints)
 	f.used, f.offered = e.Used, len(e.Offers) > 0
 	if !e.Used.given {
@@ -160,4 +168,5 @@ func (r *Reply) addEndpointFramework(e endpointFramework) {
 	if len(e.Unreachable) > 0 {
 		r.note(unreachableTasks, "framework "+f.id)
 	}
+	return f
 }

@@ -31,6 +31,8 @@ type framework struct {
 	offered bool
 	// roleless says that the reply has no role for it, as /state-summary has none.
 	roleless bool
+	// filtersHidden says that it may have offer filters, which the reply would not show.
+	filtersHidden bool
 }
 
 func (r *Reply) addFramework(info frameworkInfo, active bool, constraints allocator.Constraints) *framework {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/allocator/resources"
@@ -43,8 +44,9 @@ func Import(replies []*Reply) (commands []Command, notes []string) {
 	}
 	agents := merge(&im.notes, "agent ", im.replies, func(r *Reply) []*agent { return r.agents })
 	im.addRegion(agents)
-	im.addPolicy()
+	governed := im.addPolicy()
 	frameworks := im.addFrameworks()
+	im.checkNesting(governed, frameworks)
 	im.addAgents(agents, frameworks)
 	for _, r := range im.replies {
 		notes = append(notes, r.notes.lines()...)
@@ -81,7 +83,9 @@ func (im *importer) addRegion(agents []*agent) {
 	}
 }
 
-func (im *importer) addPolicy() {
+// addPolicy returns the roles that have a quota.
+func (im *importer) addPolicy() map[string]bool {
+	governed := map[string]bool{}
 	for _, w := range merge(&im.notes, "weight of ", im.replies, func(r *Reply) []*weight { return r.weights }) {
 		im.emit(w.record, "weight of", allocator.SetWeights{Weights: map[string]float64{w.id: w.value}})
 	}
@@ -93,6 +97,19 @@ func (im *importer) addPolicy() {
 			im.notes.add(q.file, "guarantees are imported as limits too, which they were before Mesos 1.9; since then GET_QUOTA has limits", "role "+q.id)
 		}
 		im.emit(q.record, "quota of", allocator.SetQuota{Role: q.id, Guarantees: q.guarantees.orNil(), Limits: q.limits.orNil()})
+		governed[q.id] = true
+	}
+	return governed
+}
+
+// checkNesting warns where the same quota makes other offers in Allot than it did in Mesos.
+func (im *importer) checkNesting(governed map[string]bool, frameworks []*framework) {
+	for _, f := range frameworks {
+		for _, role := range f.command.Roles {
+			if top, _, nested := strings.Cut(role, "/"); nested && governed[top] {
+				im.notes.add("", `a quota governs offers to the roles under it in Allot, but not in Mesos; for Mesos's rule, add {"op": "configure", "nested_quota": false}`, "role "+top)
+			}
+		}
 	}
 }
 
@@ -105,6 +122,9 @@ func (im *importer) addFrameworks() []*framework {
 		im.emit(f.record, "framework", f.command)
 		if f.roleless {
 			im.notes.add(f.file, `frameworks without a role are subscribed to "*"; /state and GET_STATE have their roles`, "framework "+f.id)
+		}
+		if f.filtersHidden {
+			im.notes.add(f.file, "it does not show frameworks' own min_allocatable_resources, so they are taken to have none; GET_STATE and GET_FRAMEWORKS have them", "")
 		}
 		if f.offered {
 			im.notes.add("", offersLeftOut, "")
@@ -121,6 +141,9 @@ func (im *importer) addAgents(agents []*agent, frameworks []*framework) {
 	for _, a := range agents {
 		if lack := a.lack(); lack != "" {
 			im.notes.add(a.file, lack, "agent "+a.id)
+		}
+		if a.disksInSums() {
+			im.notes.add(a.file, "it has only the sum of unreserved disk, which is imported as one root disk; GET_AGENTS, and /slaves since Mesos 1.4, have any other disks and their providers", "agent "+a.id)
 		}
 		if a.offered {
 			im.notes.add("", offersLeftOut, "")

@@ -181,6 +181,16 @@ func TestWhatFilesLackIsSaid(t *testing.T) {
 			[]string{"a active=true cpus:3;cpus(r)<dynamic principal=p>:1;disk:1"},
 			"one root disk",
 		},
+		"sums of reservations and of disks": {
+			[]string{`{"slaves":[{"id":"a","resources":{"cpus":4,"disk":1},"reserved_resources":{"r":{"cpus":1}}}]}`},
+			[]string{"a active=true cpus:3;cpus(r):1;disk:1"},
+			"(?s)as static.*one root disk",
+		},
+		"quota above a framework's role": {
+			[]string{`{"frameworks":[{"id":"f","roles":["a/x","b","c/x"]}],"configs":[{"role":"a","limits":{"cpus":1}},{"role":"b","limits":{"cpus":1}}]}`},
+			nil,
+			`"nested_quota": false} \(role a\)$`,
+		},
 		"recovered agents": {
 			[]string{
 				`{"slaves":[],"recovered_slaves":[{"id":"a"},{"id":"b"}]}`,
@@ -212,6 +222,12 @@ func TestOfferFilters(t *testing.T) {
 	o := run(t, `{"get_frameworks":{"frameworks":[{"active":true,"framework_info":{"id":{"value":"f"},"roles":["a","b"],"offer_filters":{
 		"a":{"min_allocatable_resources":{"quantities":[{"quantities":{"cpus":{"value":2}}}]}},"b":{"min_allocatable_resources":{}}}}}]}}`)
 	assert.Contains(t, o.script, `"min_allocatable":{"a":[{"cpus":2}],"b":[]}`)
+	assert.NotContains(t, o.notes, "min_allocatable")
+
+	for version, said := range map[string]bool{"0.28.0": false, "1.7.3": false, "1.8.0": true, "1.12.0-dev": true, "": true} {
+		o := run(t, `{"version":"`+version+`","frameworks":[{"id":"f","role":"r"}]}`)
+		assert.Equal(t, said, strings.Contains(o.notes, "min_allocatable"), version)
+	}
 }
 
 func TestQuotaAndWeights(t *testing.T) {
