@@ -108,5 +108,5 @@ func unreserveThroughMesos(ctx context.Context, operator *url.URL, r allocator.R
 		return nil
 	}
 	cause, _ := io.ReadAll(io.LimitReader(response.Body, 1000)) // The status says enough without it.
-	return fmt.Errorf("the Mesos master answered %s: %s", response.Status, cause)
+	return fmt.Errorf("the Mesos master answered %s: %s", response.Status, bytes.TrimSpace(cause))
 }
