@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -36,6 +37,15 @@ var contests = map[string]contest{
 
 type writer func(ctx context.Context, commands int) error
 
+// An entrant is one system in a contest, with a figure for each of its turns.
+type entrant struct {
+	name    string
+	write   writer
+	load    load
+	target  target
+	figures []float64
+}
+
 func measureCommits(ctx context.Context, l *lab, measures []string) (rows []row, err error) {
 	const agents, frameworks = 1000, 100
 	allot, _, err := startAllot(ctx, l, agents, frameworks)
@@ -49,13 +59,6 @@ func measureCommits(ctx context.Context, l *lab, measures []string) (rows []row,
 	bare, err := startBare(ctx, l)
 	if err != nil {
 		return nil, err
-	}
-	type entrant struct {
-		name    string
-		write   writer
-		load    load
-		target  target
-		figures []float64
 	}
 	for _, name := range measures {
 		c := contests[name]
@@ -74,16 +77,8 @@ func measureCommits(ctx context.Context, l *lab, measures []string) (rows []row,
 			return nil, err
 		}
 		writesBefore := allot.writes.Load()
-		for round := range l.rounds {
-			for i := range entrants {
-				// The order rotates, since a turn can leave the disk busy for the next.
-				e := entrants[(round+i)%len(entrants)]
-				figures, err := e.load.run(ctx, e.write, l.turn)
-				if err != nil {
-					return nil, err
-				}
-				e.figures = append(e.figures, figures[c.unit])
-			}
+		if err := l.takeTurns(ctx, entrants, c.unit); err != nil {
+			return nil, err
 		}
 		for _, e := range entrants[1:] {
 			rows = append(rows, row{c.title, c.unit, median(entrants[0].figures), e.name, median(e.figures), e.target})
@@ -98,6 +93,22 @@ func measureCommits(ctx context.Context, l *lab, measures []string) (rows []row,
 		}
 	}
 	return rows, nil
+}
+
+// takeTurns draws the order anew in each round, since a turn can leave work behind
+// that slows the next. In a rotation, that would mostly fall on the same system.
+func (o options) takeTurns(ctx context.Context, entrants []*entrant, u unit) error {
+	for range o.rounds {
+		for _, i := range rand.Perm(len(entrants)) {
+			e := entrants[i]
+			figures, err := e.load.run(ctx, e.write, o.turn)
+			if err != nil {
+				return err
+			}
+			e.figures = append(e.figures, figures[u])
+		}
+	}
+	return nil
 }
 
 // run returns the median latency and the rate of commands.
