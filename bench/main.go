@@ -12,6 +12,7 @@ import (
 	"log"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -88,6 +89,10 @@ func parseFlags() (o options, err error) {
 }
 
 func run(ctx context.Context, o options) error {
+	// The plot is written last, and cannot be made again without measuring again.
+	if _, err := os.Stat(filepath.Dir(o.plot)); err != nil {
+		return fmt.Errorf("-plot: %w", err)
+	}
 	var all []row
 	for _, s := range sections {
 		measures := slices.DeleteFunc(slices.Clone(s.measures), func(name string) bool {
