@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -36,9 +37,22 @@ func checkPages(path string) (err error) {
 		if tx.Size() > info.Size() {
 			return fmt.Errorf("it is cut short, to %d of %d bytes", info.Size(), tx.Size())
 		}
-		return tx.ForEach(func(_ []byte, bucket *bbolt.Bucket) error {
-			return bucket.ForEach(func(_, _ []byte) error { return nil })
-		})
+		return checkKeys(tx.Cursor().Bucket())
+	})
+}
+
+// checkKeys reads a bucket both ways that bolt can: along its leaves, and down from its root.
+func checkKeys(bucket *bbolt.Bucket) error {
+	var previous []byte
+	return bucket.ForEach(func(key, value []byte) error {
+		inner := bucket.Bucket(key)
+		if bytes.Compare(previous, key) >= 0 || inner == nil && (value == nil || bucket.Get(key) == nil) {
+			return errors.New("it is damaged: its keys are out of order")
+		}
+		if previous = key; inner != nil {
+			return checkKeys(inner)
+		}
+		return nil
 	})
 }
 
