@@ -49,6 +49,7 @@ dist:
 
 test:
 	go test ./...
+	go -C bench test .
 
 # The allocator and the model of operations start no goroutine, and would only be slow. The chaos tests build their own server.
 # When a member's address changes, Raft overwrites its ID with an equal string while reading it unlocked.
