@@ -41,6 +41,7 @@ func TestResurrectedReservationsAreRepairedThroughMesos(t *testing.T) {
 	require.Nil(t, post(`{"session":"`+session+`","sequence":1,"commands":[`+lose("a1")+","+lose("a2")+`]}`).Error)
 	assert.ErrorContains(t, post(`{"op":"remove_agent","agent":"a1"}`).Error, "that master's own API")
 	assert.Regexp(t, `(?s)\na1 +db .*\na2 +db `, run("reservations", "--resurrected"))
+	assert.Regexp(t, `\nALARM \(resurrected\): .* on 2 of the agents.\nSee "allot reservations`, run("status"))
 
 	calls := make(chan string, 2)
 	master := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

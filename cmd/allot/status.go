@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,7 +31,7 @@ type nodeStatus struct {
 func statusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "status",
-		Short:   "Show the nodes, the leader, and the master's recovery",
+		Short:   "Show the nodes, the leader, alarms, and the master's recovery",
 		Long:    "Show what each endpoint says of itself. The exit status is 1 unless a leader serves.",
 		Example: "  allot status --endpoints 127.0.0.1:7460,127.0.0.1:7461,127.0.0.1:7462",
 		Args:    arguments(cobra.NoArgs),
@@ -93,15 +94,36 @@ func (s *clusterStatus) print(cmd *cobra.Command) error {
 		rows = append(rows, row)
 	}
 	out := cmd.OutOrStdout()
-	if err := printTable(out, []string{"ENDPOINT", "NODE", "ROLE", "LEADER", "CLUSTER", "TERM", "APPLIED"}, rows); err != nil || s.Master == nil {
+	if err := printTable(out, []string{"ENDPOINT", "NODE", "ROLE", "LEADER", "CLUSTER", "TERM", "APPLIED"}, rows); err != nil {
 		return err
 	}
-	if s.Master.Epoch == 0 {
+	switch {
+	case s.Master == nil:
+	case s.Master.Epoch == 0:
 		fmt.Fprintln(out, "\nNo master has opened a session.")
-	} else {
+	default:
 		fmt.Fprintf(out, "\nThe master has epoch %d. %s\n", s.Master.Epoch, describeRecovery(s.Master.Recovery))
 	}
+	for _, a := range s.alarms() {
+		// The master's own account of that one says more.
+		if a.Alarm != "recovery" || s.Master == nil {
+			fmt.Fprintf(out, "\nALARM (%s): %s.\n%s", printable(a.Alarm), printable(a.Message), remedies[a.Alarm])
+		}
+	}
 	return nil
+}
+
+var remedies = map[string]string{
+	"divergence":  "Replace the odd node's data, and then run \"allot verify\".\n",
+	"resurrected": "See \"allot reservations --resurrected\", which can also repair them.\n",
+}
+
+// alarms are those of the node that has got furthest.
+func (s *clusterStatus) alarms() []client.Alarm {
+	if len(s.Nodes) == 0 {
+		return nil
+	}
+	return slices.MaxFunc(s.Nodes, func(a, b nodeStatus) int { return cmp.Compare(a.AppliedIndex, b.AppliedIndex) }).Alarms
 }
 
 func describeRecovery(r allocator.Recovery) string {
