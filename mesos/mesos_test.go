@@ -4,8 +4,10 @@ package mesos_test
 
 import (
 	"crypto/tls"
+	"encoding/binary"
 	"flag"
 	"fmt"
+	"math"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -141,6 +143,42 @@ func TestConstraintsAndCapabilities(t *testing.T) {
 	r.agree()
 }
 
+func TestAnOfferCanBeRefusedForEver(t *testing.T) {
+	r := newRig(t).startAllot(nil)
+	r.startMaster(r.module("endpoints", r.fronts)...)
+	_, agent := r.startAgent("a1", machine)
+	s := r.subscribeTo("web")
+	// JSON has no such numbers, so this DECLINE is in protobuf.
+	field := func(number byte, value string) string { return string([]byte{number<<3 | 2, byte(len(value))}) + value }
+	for _, seconds := range []float64{math.NaN(), math.Inf(-1), math.Inf(1)} {
+		s.call("REVIVE", "")
+		filters := binary.LittleEndian.AppendUint64([]byte{1<<3 | 1}, math.Float64bits(seconds))
+		s.send("application/x-protobuf", field(1, field(1, s.framework))+"\x10\x04"+field(5, field(1, field(1, s.next().ID.Value))+field(2, string(filters))))
+	}
+	assert.Empty(t, r.agree().Agents[0].Offered)
+	assert.Contains(t, r.cli("why", s.framework, "--agent", agent), "filter")
+}
+
+func TestAnUpdatePastTheLimitsOnlyStopsOffers(t *testing.T) {
+	r := newRig(t).startAllot(nil)
+	r.startMaster(r.module("endpoints", r.fronts)...)
+	_, agent := r.startAgent("a1", machine)
+	s := r.subscribeTo("web")
+	update := func(role string) {
+		s.call("UPDATE_FRAMEWORK", fmt.Sprintf(`"framework_info":{"id":{"value":%q},"user":"test","name":"test","roles":[%q],"capabilities":[%s]}`, s.framework, role, allCapabilities))
+	}
+	s.next()
+	update(strings.Repeat("r", 2000))
+	// Allot still has the role that the framework has left, and the module holds back its offer.
+	require.Eventually(t, func() bool { return strings.Contains(r.cli("why", s.framework, "--agent", agent), "offer constraints") }, patience, poll)
+	assert.Empty(t, r.agree().Agents[0].Offered)
+	assert.Contains(t, r.master.output(), "Allot refused")
+
+	update("db")
+	s.next()
+	assert.Equal(t, "db", r.agree().Agents[0].Offered[0].Role)
+}
+
 func TestAllotLosesItsLeader(t *testing.T) {
 	r := start(t)
 	r.startAgent("a1", machine)
@@ -180,6 +218,32 @@ func TestAllotLosesItsLeader(t *testing.T) {
 		}
 		return allocated.Size("cpus") == lasting*resources.Unit
 	}, patience, poll)
+	assert.EqualValues(t, 1, r.agree().Master.Epoch)
+}
+
+func TestAllotRestartsWhileNothingIsOffered(t *testing.T) {
+	r := newRig(t).startAllot(nil)
+	r.startMaster(r.module("endpoints", r.fronts)...)
+	r.startAgent("a1", machine)
+	s := r.subscribeTo("web")
+	s.decline(s.next(), 3600)
+	r.agree()
+
+	// Each node takes a snapshot for the size of its log, and after a restart lacks the events before it.
+	hostnames := `"a1"` + strings.Repeat(`,"`+strings.Repeat("h", 250)+`"`, 16_000)
+	require.Eventually(t, func() bool {
+		_, _, _ = post(t.Context(), "http://"+r.endpoints[0]+"/v1/commands", []byte(`{"op":"set_allowlist","hostnames":[`+hostnames+`]}`)) // A failure only delays it.
+		return !slices.ContainsFunc([]string{"n1", "n2", "n3"}, func(node string) bool {
+			return must(filepath.Glob(filepath.Join(r.dir, node, "snapshots", "*[0-9]", "meta.json"))) == nil
+		})
+	}, patience, poll)
+	for _, restart := range []func(*process){(*process).kill, (*process).start} {
+		for _, node := range r.nodes {
+			restart(node)
+		}
+	}
+	s.call("REVIVE", "")
+	s.next()
 	assert.EqualValues(t, 1, r.agree().Master.Epoch)
 }
 
@@ -270,7 +334,12 @@ func TestTLSAndAToken(t *testing.T) {
 	r.spawnMaster(r.module(append(secured, file("wrong"))...)...)
 	r.master.exitsSaying("the bearer token is not known")
 	r.startMaster(r.module(append(secured, file("token"))...)...)
+
+	// A file that is replaced in place is empty for a moment.
+	require.NoError(t, os.Truncate(file("token"), 0))
 	r.startAgent("a1", machine)
+	require.Eventually(t, func() bool { return strings.Contains(r.master.output(), "token_file is empty") }, patience, poll)
+	require.NoError(t, os.WriteFile(file("token"), []byte("\ufeff"+token+"\r\n"), 0o600))
 	r.subscribeTo("web").offerOf(bag(machine))
 	r.agree()
 	assert.NotContains(t, r.master.output(), token)

@@ -86,10 +86,13 @@ func (r *rig) subscribeTo(role string) *scheduler {
 }
 
 func (s *scheduler) call(kind, fields string) {
-	call := fmt.Sprintf(`{"framework_id":{"value":%q},"type":%q,%q:{%s}}`, s.framework, kind, strings.ToLower(kind), fields)
+	s.send("application/json", fmt.Sprintf(`{"framework_id":{"value":%q},"type":%q,%q:{%s}}`, s.framework, kind, strings.ToLower(kind), fields))
+}
+
+func (s *scheduler) send(contentType, call string) {
 	request, err := http.NewRequestWithContext(s.Context(), http.MethodPost, s.url+"/api/v1/scheduler", strings.NewReader(call))
 	require.NoError(s, err)
-	request.Header = http.Header{"Content-Type": {"application/json"}, "Mesos-Stream-Id": {s.stream}}
+	request.Header = http.Header{"Content-Type": {contentType}, "Mesos-Stream-Id": {s.stream}}
 	response, err := http.DefaultClient.Do(request)
 	require.NoError(s, err)
 	defer response.Body.Close()

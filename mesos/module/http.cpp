@@ -60,6 +60,9 @@ Response Connection::request(const std::string& path, const Option<std::string>&
       return {0, "cannot read token_file: " + token.error()};
     }
     const std::string bare = strings::trim(strings::remove(token.get(), "\xEF\xBB\xBF", strings::PREFIX));
+    if (bare.empty()) {
+      return {0, "token_file is empty"}; // It may be in the middle of being replaced.
+    }
     curl_slist_append(headers.get(), ("Authorization: Bearer " + bare).c_str());
   }
 

@@ -18,7 +18,11 @@ JSON::Object with(JSON::Object command, const JSON::Object& more) {
 }
 
 // A Filters without refuse_seconds means its default, and no Filters means none.
-double refusal(const Option<mesos::Filters>& filters) { return filters.isSome() ? filters->refuse_seconds() : 0; }
+// An infinity or a NaN is not JSON, so Allot would refuse the whole batch. It takes -1 as the default.
+double refusal(const Option<mesos::Filters>& filters) {
+  const double seconds = filters.isSome() ? filters->refuse_seconds() : 0;
+  return seconds >= 0 ? std::min(seconds, Days(365).secs()) : -1;
+}
 
 } // namespace
 
@@ -126,7 +130,13 @@ void Proxy::updateFramework(const FrameworkID& id, const mesos::FrameworkInfo& i
   const Lock lock(mutex);
   Framework& framework = frameworks.at(id);
   framework.constraints = std::move(given.offerConstraintsFilter);
-  framework.changed = book(describe("update_framework", info, given.suppressedRoles));
+  // As in admit, exiting would not help: the scheduler would tell the next master the same.
+  framework.changed = session.send(describe("update_framework", info, given.suppressedRoles), [=](const Option<std::string>& refusal) {
+    LOG_IF(ERROR, refusal.isSome()) << "Allot refused an update of framework " << id << ", which will have no offers: " << refusal.get();
+    if (frameworks.contains(id)) {
+      frameworks.at(id).outdated = refusal.isSome();
+    }
+  });
 }
 
 void Proxy::removeFramework(const FrameworkID& id) {
@@ -294,7 +304,7 @@ Option<Resources> Proxy::vet(const JSON::Object& offer, const Framework& framewo
     return None();
   }
   const bool stale = made < std::max(framework.changed, agent.changed);
-  if (stale || framework.constraints.isAgentExcluded(text(offer, "role"), agent.info)) {
+  if (stale || framework.outdated || framework.constraints.isAgentExcluded(text(offer, "role"), agent.info)) {
     JSON::Object command{{"op", stale ? "decline" : "exclude"}};
     for (const char* field : {"framework", "agent", "role", "resources"}) {
       command.values[field] = offer.values.at(field);
@@ -326,7 +336,7 @@ void Proxy::hear(const std::vector<JSON::Object>& events) {
       if (resources.isSome()) {
         offers[frameworkId][text(event, "role")][id] += resources.get();
       }
-    } else if (agent.unavailability.isSome()) {
+    } else if (text(event, "type") == "inverse_offer" && agent.unavailability.isSome()) {
       inverseOffers[frameworkId][id] = mesos::UnavailableResources{Resources(), agent.unavailability.get()};
     }
   }

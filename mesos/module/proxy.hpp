@@ -71,6 +71,7 @@ private:
   };
   struct Framework : Tenure {
     mesos::allocator::OfferConstraintsFilter constraints;
+    bool outdated = false; // Allot refused its latest update, and offers by roles and capabilities that it may have lost.
   };
   struct Agent : Tenure {
     mesos::SlaveInfo info;

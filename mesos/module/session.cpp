@@ -137,8 +137,9 @@ void Session::read(std::string cursor) {
   size_t forgetful = 0; // how many times in a row a node has lacked what follows the cursor
   while (!stopping) {
     std::string line;
+    // It takes every message, since a cursor that lagged behind those left out would fall off what the nodes keep.
     const Response end = connection.request(
-        "/v1/events?types=offer,inverse_offer,fenced&after=" + cursor, None(), [&](const std::string& piece) {
+        "/v1/events?ended=true&after=" + cursor, None(), [&](const std::string& piece) {
           forgetful = 0;
           for (const char c : piece) {
             if (c != '\n') {
