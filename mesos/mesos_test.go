@@ -355,6 +355,12 @@ func TestAStandbySendsNothing(t *testing.T) {
 	assert.Zero(t, r.requests.Load())
 }
 
+func TestAMalformedEndpointIsExplained(t *testing.T) {
+	r := newRig(t)
+	r.startMaster(r.module("endpoints", "127.0.0.1:99999")...)
+	require.Eventually(t, func() bool { return strings.Contains(r.master.output(), "is not serving: URL") }, patience, poll)
+}
+
 func TestTheMasterExits(t *testing.T) {
 	t.Run("when it is fenced", func(t *testing.T) {
 		r := newRig(t).startAllot(nil)

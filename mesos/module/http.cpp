@@ -90,7 +90,7 @@ Response Connection::request(const std::string& path, const Option<std::string>&
   }
   const CURLcode outcome = curl_easy_perform(handle);
   if (outcome != CURLE_OK) {
-    return {0, outcome == CURLE_ABORTED_BY_CALLBACK ? "it has fallen silent" : cause};
+    return {0, outcome == CURLE_ABORTED_BY_CALLBACK ? "it has fallen silent" : *cause ? cause : curl_easy_strerror(outcome)};
   }
   return {transfer.status(), strings::trim(transfer.body)};
 }
