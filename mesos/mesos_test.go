@@ -38,8 +38,8 @@ func start(t *testing.T) *rig {
 	return r
 }
 
-func (r *rig) change(kind, agent, field string, bag resources.Bag) {
-	r.operate(fmt.Sprintf(`{"type":%q,%q:{"agent_id":{"value":%q},%q:%s}}`, kind, strings.ToLower(kind), agent, field, toJSON(bag)))
+func (r *rig) change(kind, agent string, bag resources.Bag) {
+	r.operate(fmt.Sprintf(`{"type":%q,%q:{"agent_id":{"value":%q},"resources":%s}}`, kind, strings.ToLower(kind), agent, toJSON(bag)))
 }
 
 func (r *rig) setQuota(role, amounts string) {
@@ -55,7 +55,7 @@ func role(state client.State, name string) allocator.Role {
 
 func TestTasksAndVolumes(t *testing.T) {
 	r := start(t)
-	r.startAgent("a1", machine)
+	r.startAgent("a1")
 	s := r.subscribeTo("db")
 	o := s.offerOf(bag(machine))
 	s.accept(o, launch(o, "whole", "true", bag(machine)))
@@ -88,7 +88,7 @@ func TestTasksAndVolumes(t *testing.T) {
 
 func TestQuotaWeightsAndMaintenance(t *testing.T) {
 	r := start(t)
-	_, agent := r.startAgent("a1", machine)
+	_, agent := r.startAgent("a1")
 	r.setQuota("web", `,"limits":{"cpus":{"value":1.5}}`)
 	r.setQuota("db", `,"guarantees":{"mem":{"value":768}}`)
 	r.operate(`{"type":"UPDATE_WEIGHTS","update_weights":{"weight_infos":[{"role":"web","weight":2.5}]}}`)
@@ -120,10 +120,10 @@ func TestQuotaWeightsAndMaintenance(t *testing.T) {
 
 func TestConstraintsAndCapabilities(t *testing.T) {
 	r := start(t)
-	_, a1 := r.startAgent("a1", machine, "--attributes=rack:r1")
-	_, a2 := r.startAgent("a2", machine, "--attributes=rack:r2")
-	r.change("RESERVE_RESOURCES", a2, "resources", reserved("cpus:1", "eng"))
-	r.change("RESERVE_RESOURCES", a2, "resources", reserved("cpus:1", "eng", "eng/web"))
+	_, a1 := r.startAgent("a1", "--attributes=rack:r1")
+	_, a2 := r.startAgent("a2", "--attributes=rack:r2")
+	r.change("RESERVE_RESOURCES", a2, reserved("cpus:1", "eng"))
+	r.change("RESERVE_RESOURCES", a2, reserved("cpus:1", "eng", "eng/web"))
 
 	// This framework has one role in the old field, and cannot take a refined reservation.
 	const info = `"role":"eng/web"`
@@ -146,7 +146,7 @@ func TestConstraintsAndCapabilities(t *testing.T) {
 func TestAnOfferCanBeRefusedForEver(t *testing.T) {
 	r := newRig(t).startAllot(nil)
 	r.startMaster(r.module("endpoints", r.fronts)...)
-	_, agent := r.startAgent("a1", machine)
+	_, agent := r.startAgent("a1")
 	s := r.subscribeTo("web")
 	// JSON has no such numbers, so this DECLINE is in protobuf.
 	field := func(number byte, value string) string { return string([]byte{number<<3 | 2, byte(len(value))}) + value }
@@ -162,7 +162,7 @@ func TestAnOfferCanBeRefusedForEver(t *testing.T) {
 func TestAnUpdatePastTheLimitsOnlyStopsOffers(t *testing.T) {
 	r := newRig(t).startAllot(nil)
 	r.startMaster(r.module("endpoints", r.fronts)...)
-	_, agent := r.startAgent("a1", machine)
+	_, agent := r.startAgent("a1")
 	s := r.subscribeTo("web")
 	update := func(role string) {
 		s.call("UPDATE_FRAMEWORK", fmt.Sprintf(`"framework_info":{"id":{"value":%q},"user":"test","name":"test","roles":[%q],"capabilities":[%s]}`, s.framework, role, allCapabilities))
@@ -181,8 +181,8 @@ func TestAnUpdatePastTheLimitsOnlyStopsOffers(t *testing.T) {
 
 func TestAllotLosesItsLeader(t *testing.T) {
 	r := start(t)
-	r.startAgent("a1", machine)
-	r.startAgent("a2", machine)
+	r.startAgent("a1")
+	r.startAgent("a2")
 	s, size := r.subscribeTo("batch"), bag("cpus:1;mem:64")
 	const tasks, lasting = 24, 3
 	var killed *process
@@ -224,7 +224,7 @@ func TestAllotLosesItsLeader(t *testing.T) {
 func TestAllotRestartsWhileNothingIsOffered(t *testing.T) {
 	r := newRig(t).startAllot(nil)
 	r.startMaster(r.module("endpoints", r.fronts)...)
-	r.startAgent("a1", machine)
+	r.startAgent("a1")
 	s := r.subscribeTo("web")
 	s.decline(s.next(), 3600)
 	r.agree()
@@ -251,7 +251,7 @@ func TestAllotRestartsWhileNothingIsOffered(t *testing.T) {
 func (r *rig) loseMaster(within time.Duration, meanwhile func()) time.Duration {
 	var agents []*process
 	for _, name := range []string{"a1", "a2", "a3"} {
-		p, _ := r.startAgent(name, machine)
+		p, _ := r.startAgent(name)
 		agents = append(agents, p)
 	}
 	r.setQuota("web", `,"guarantees":{"cpus":{"value":2}}`)
@@ -299,13 +299,13 @@ func TestMostAgentsStayAwayFromTheBuiltinAllocator(t *testing.T) {
 
 func TestALostUnreserveIsRepaired(t *testing.T) {
 	r := start(t)
-	p, agent := r.startAgent("a1", machine)
+	p, agent := r.startAgent("a1")
 	kept, lost := reserved("cpus:1", "db"), reserved("cpus:2;mem:64", "db")
-	r.change("RESERVE_RESOURCES", agent, "resources", kept.Add(lost))
+	r.change("RESERVE_RESOURCES", agent, kept.Add(lost))
 	require.Eventually(t, func() bool { return strings.Contains(p.output(), "Updating the state of operation") }, patience, poll)
 
 	require.NoError(t, p.cmd.Process.Signal(syscall.SIGSTOP))
-	r.change("UNRESERVE_RESOURCES", agent, "resources", lost)
+	r.change("UNRESERVE_RESOURCES", agent, lost)
 	assert.Equal(t, kept.String(), r.agree().Reservations[0].Resources.String())
 	p.kill()
 	p.start()
@@ -337,7 +337,7 @@ func TestTLSAndAToken(t *testing.T) {
 
 	// A file that is replaced in place is empty for a moment.
 	require.NoError(t, os.Truncate(file("token"), 0))
-	r.startAgent("a1", machine)
+	r.startAgent("a1")
 	require.Eventually(t, func() bool { return strings.Contains(r.master.output(), "token_file is empty") }, patience, poll)
 	require.NoError(t, os.WriteFile(file("token"), []byte("\ufeff"+token+"\r\n"), 0o600))
 	r.subscribeTo("web").offerOf(bag(machine))
@@ -372,7 +372,7 @@ func TestTheMasterExits(t *testing.T) {
 	t.Run("when its queue is full, and serves until then", func(t *testing.T) {
 		r := newRig(t)
 		r.startMaster(r.module("endpoints", r.freeAddress(), "max_queued_bytes", "4000")...)
-		r.startAgent("a1", machine)
+		r.startAgent("a1")
 		call := fmt.Sprintf(`{"type":"UPDATE_WEIGHTS","update_weights":{"weight_infos":[{"role":%q,"weight":2}]}}`, strings.Repeat("r", 200))
 		require.Eventually(t, func() bool {
 			_, _, err := post(t.Context(), r.url+"/api/v1", []byte(call))

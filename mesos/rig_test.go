@@ -101,7 +101,7 @@ func (p *process) exitsSaying(text string) {
 func (r *rig) freeAddress() string {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(r, err)
-	defer listener.Close()
+	require.NoError(r, listener.Close())
 	return listener.Addr().String()
 }
 
@@ -164,12 +164,12 @@ func (r *rig) awaitMaster() {
 }
 
 // startAgent returns when the master has it.
-func (r *rig) startAgent(hostname, total string, flags ...string) (p *process, id string) {
+func (r *rig) startAgent(hostname string, flags ...string) (p *process, id string) {
 	p = r.spawn(hostname, append([]string{
 		*prefix + "/sbin/mesos-agent", "--ip=127.0.0.1", "--port=" + r.freePort(), "--hostname=" + hostname, "--master=" + strings.TrimPrefix(r.url, "http://"),
 		"--work_dir=" + filepath.Join(r.dir, hostname), "--runtime_dir=" + filepath.Join(r.dir, hostname+"-run"), "--fetcher_cache_dir=" + filepath.Join(r.dir, hostname+"-cache"),
 		"--launcher_dir=" + *prefix + "/libexec/mesos", "--launcher=posix", "--isolation=posix/cpu,posix/mem,filesystem/posix",
-		"--no-systemd_enable_support", "--no-switch_user", "--registration_backoff_factor=10ms", "--resources=" + total,
+		"--no-systemd_enable_support", "--no-switch_user", "--registration_backoff_factor=10ms", "--resources=" + machine,
 		fmt.Sprintf(`--executor_environment_variables={"LIBPROCESS_IP":"127.0.0.1","PATH":"/usr/bin:/bin","LD_LIBRARY_PATH":%q}`, *prefix+"/lib"),
 	}, flags...)...)
 	r.Cleanup(func() {

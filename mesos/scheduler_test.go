@@ -60,7 +60,7 @@ func (r *rig) subscribe(info, more string) *scheduler {
 	request, err := http.NewRequest(http.MethodPost, r.url+"/api/v1/scheduler", strings.NewReader(call))
 	require.NoError(r, err)
 	request.Header.Set("Content-Type", "application/json")
-	response, err := http.DefaultClient.Do(request) //nolint:bodyclose // The cleanup does.
+	response, err := http.DefaultClient.Do(request)
 	require.NoError(r, err)
 	r.Cleanup(func() { response.Body.Close() })
 	require.Equal(r, http.StatusOK, response.StatusCode)
