@@ -211,6 +211,7 @@ func (c ActivateAgent) check() error                { return validate.ID("agent"
 func (c ActivateAgent) apply(s *ledger.State) error { return s.ActivateAgent(c.Agent, true) }
 
 // DeactivateAgent stops offers from an agent. Those outstanding stay.
+// If it comes from outside the master's session, only an [ActivateAgent] from there undoes it.
 type DeactivateAgent struct {
 	Agent string `json:"agent"`
 }

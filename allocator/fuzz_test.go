@@ -35,6 +35,8 @@ var commandSeeds = []string{
 {"op":"remove_agent","agent":"a2","gone":true}`,
 	`{"op":"deactivate_agent","agent":"a1"}
 {"op":"activate_agent","agent":"a1"}
+{"op":"drain_agent","agent":"a1","deadline_seconds":1,"reason":"new disks"}
+{"op":"undrain_agent","agent":"a1"}
 {"op":"deactivate_framework","framework":"f1"}
 {"op":"activate_framework","framework":"f1"}`,
 	`{"op":"add_framework","framework":"f2","roles":["a"],"min_allocatable":{"a":[]},"constraints":{"role_constraints":{"a":{"groups":[{"attribute_constraints":[{"selector":{"attribute_name":"rack"},"predicate":{"text_matches":{"regex":"r[0-9]+"}}}]}]}}}}

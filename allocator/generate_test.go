@@ -164,6 +164,10 @@ var commandsWithoutRequests = []commandDraw{
 	{2, func(g *generator) Command { return RemoveAgent{g.agent(), g.oneIn(8)} }},
 	{2, func(g *generator) Command { return ActivateAgent{g.agent()} }},
 	{1, func(g *generator) Command { return DeactivateAgent{g.agent()} }},
+	{1, func(g *generator) Command {
+		return DrainAgent{g.agent(), maybe(g, oneOf(g, 0, 0.5, 30.0)), oneOf(g, "", "new disks")}
+	}},
+	{2, func(g *generator) Command { return UndrainAgent{g.agent()} }},
 	{5, (*generator).addFramework},
 	{3, func(g *generator) Command { return g.spec(g.framework()) }},
 	{2, func(g *generator) Command { return RemoveFramework{g.framework()} }},

@@ -173,7 +173,7 @@ func recount(v *View) facts {
 			f.mark("overlent " + a.ID)
 		}
 		unusable = unusable.Add(available.Filter(func(k *resources.Kind) bool {
-			return k.Revocable || a.State == Recovering && !k.Reserved()
+			return k.Revocable || (a.State == Recovering || a.Draining()) && !k.Reserved()
 		}).Quantities())
 		for _, inverse := range a.Inverse {
 			f.mark("presence " + inverse.Framework + " " + a.ID)
@@ -283,7 +283,7 @@ func recountOperations(f facts, v *View, a *ledger.Agent) {
 	}
 	if len(a.Backlog)+len(a.Claims) > 0 {
 		f.mark("busy " + a.ID)
-	} else if a.Removal != nil {
+	} else if a.Removal != nil && !a.Operator.Any() {
 		f[fmt.Sprint("forgettable ", a.Changed)] = fmt.Sprintf("%p", a)
 	}
 	if a.State == Recovering {

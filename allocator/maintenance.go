@@ -35,6 +35,7 @@ func checkStart(seconds float64) error {
 
 // SetUnavailability replaces an agent's window, or clears it with nil. It
 // forgets the agent's inverse offers, their answers and its inverse filters.
+// A window from outside the master's session takes the place of the master's, until it is cleared from there too.
 type SetUnavailability struct {
 	Agent          string  `json:"agent"`
 	Unavailability *Window `json:"unavailability"`
@@ -52,10 +53,8 @@ func (c SetUnavailability) apply(s *ledger.State) error {
 	if err != nil {
 		return err
 	}
-	d.Window, d.Inverse = c.Unavailability, nil
-	s.Settle(d)
-	s.DropAgentFilters(d.ID, func(f *ledger.Filter) bool { return f.Role == ledger.InverseRole })
-	s.Effects.Agents = append(s.Effects.Agents, d.ID)
+	d.Window = c.Unavailability
+	s.AnnounceAnew(d)
 	return nil
 }
 
@@ -84,7 +83,7 @@ func (c AnswerInverseOffer) apply(s *ledger.State) error {
 	if err != nil {
 		return err
 	}
-	if d.Window == nil {
+	if d.Announced() == nil {
 		return CodeInvalid.Errorf("agent: %q has no unavailability window", c.Agent)
 	}
 	if d.AwaitsAnswer(c.Framework) {

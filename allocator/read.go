@@ -73,6 +73,11 @@ type Agent struct {
 	Zone           string               `json:"zone,omitzero"`
 	Attributes     resources.Attributes `json:"attributes"`
 	Unavailability *Window              `json:"unavailability,omitzero"`
+	// These say that the deactivation or the window is an operator's, and stands until an operator clears it.
+	DeactivatedByOperator    bool `json:"deactivated_by_operator,omitzero"`
+	UnavailabilityByOperator bool `json:"unavailability_by_operator,omitzero"`
+	// Drain is nil unless it is draining.
+	Drain *Drain `json:"drain,omitzero"`
 	// Overdrawn says that it is not offered, because an operation failed and its total is not yet in line.
 	Overdrawn bool `json:"overdrawn,omitzero"`
 	// ResourceVersion is that of its latest operation, and ConfirmedVersion the one up to which all have ended.
@@ -101,8 +106,9 @@ func (v *View) Agents(q Query) iter.Seq2[string, Agent] {
 				continue
 			}
 			described := Agent{
-				Agent: a.ID, State: a.State, Active: a.Active, Hostname: a.Hostname, Region: a.Region, Zone: a.Zone,
-				Attributes: a.Attributes, Unavailability: a.Window, Total: a.Total.Add(a.Estimate), Available: a.Available,
+				Agent: a.ID, State: a.State, Active: a.Activated(), Hostname: a.Hostname, Region: a.Region, Zone: a.Zone,
+				Attributes: a.Attributes, Unavailability: a.Maintenance(), Total: a.Total.Add(a.Estimate), Available: a.Available,
+				DeactivatedByOperator: a.Operator.Inactive, UnavailabilityByOperator: a.Operator.Window != nil, Drain: v.ledger.DescribeDrain(a),
 				Estimate: a.Estimate, Evictions: v.ledger.EvictionsOn(a),
 				Overdrawn: a.Overdrawn, ResourceVersion: a.Version, ConfirmedVersion: a.ConfirmedVersion,
 			}
@@ -277,7 +283,7 @@ func (v *View) InverseOffers(q Query) iter.Seq2[string, InverseOffer] {
 					state = "outstanding"
 				}
 				if inverse.Framework > after && ledger.Matches(q.Framework, inverse.Framework) && state == cmp.Or(q.State, "outstanding") &&
-					!yield(a.ID+"/"+inverse.Framework, InverseOffer{inverse.Framework, a.ID, *a.Window, state, inverse.Answer, inverse.Index}) {
+					!yield(a.ID+"/"+inverse.Framework, InverseOffer{inverse.Framework, a.ID, *a.Announced(), state, inverse.Answer, inverse.Index}) {
 					return
 				}
 			}

@@ -78,7 +78,7 @@ type reference struct {
 
 func referenceAgents(v *View) []*ledger.Agent {
 	return slices.DeleteFunc(takeCensus(v).agents, func(a *ledger.Agent) bool {
-		return a.State != Registered || !a.Active || a.Overdrawn || v.Allowlist() != nil && !slices.Contains(v.Allowlist(), a.Hostname)
+		return a.State != Registered || !a.Active || a.Draining() || a.Overdrawn || v.Allowlist() != nil && !slices.Contains(v.Allowlist(), a.Hostname)
 	})
 }
 
@@ -108,7 +108,7 @@ func referencePlan(v *View, first, second []*ledger.Agent) map[string]string {
 		}
 		f := must(v.ledger.Framework(h.Framework))
 		asked := slices.ContainsFunc(a.Inverse, func(i ledger.InverseOffer) bool { return i.Framework == h.Framework && i.Outstanding })
-		if a.Window != nil && a.State == Registered && f.Active && f.State == Registered && !asked && !r.filtered(h.Framework, ledger.InverseRole, a.ID, resources.Bag{}) {
+		if (a.Window != nil || a.Draining() && !v.ledger.Mirroring) && a.State == Registered && f.Active && f.State == Registered && !asked && !r.filtered(h.Framework, ledger.InverseRole, a.ID, resources.Bag{}) {
 			merged[[3]string{h.Framework, h.Agent}] = ledger.Grant{Framework: h.Framework, Agent: h.Agent}
 		}
 	}
@@ -126,7 +126,7 @@ func newReference(v *View) *reference {
 	r.free = r.total.Sub(r.held(all, everyKind)).Sub(r.totals(reserved).Sub(r.held(all, reserved)))
 	for _, a := range r.agents {
 		r.free = r.free.Sub(r.available(a).Filter(func(k *resources.Kind) bool { return k.Revocable }).Quantities())
-		if a.State == Recovering {
+		if a.State == Recovering || a.Draining() {
 			r.free = r.free.Sub(r.available(a).Filter(unreservedFirm).Quantities())
 		}
 	}

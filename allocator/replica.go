@@ -50,9 +50,11 @@ func (s *State) Reincarnate(incarnation string, index uint64, now time.Duration)
 
 // ApplyLogged is [State.Apply] for a command that [Envelope.UnmarshalBinary] has read.
 // The leader checked it, and a replica of another version must not overrule that.
-func (s *State) ApplyLogged(command Command) (Result, *Error) {
+func (s *State) ApplyLogged(command Command) (Result, *Error) { return s.run(command.apply) }
+
+func (s *State) run(apply func(*ledger.State) error) (Result, *Error) {
 	s.ledger.BeginCommand()
-	if err := command.apply(s.ledger); err != nil {
+	if err := apply(s.ledger); err != nil {
 		return Result{}, asRefusal(err)
 	}
 	s.ledger.AdvanceRecovery()

@@ -51,6 +51,7 @@ const (
 	EvictedForFairShare = model.EvictedForFairShare
 	EvictedForHold      = model.EvictedForHold
 	EvictedWithGang     = model.EvictedWithGang
+	EvictedForDrain     = model.EvictedForDrain
 	EvictedRemoved      = model.EvictedRemoved
 )
 

@@ -117,6 +117,9 @@ type UnreserveFailure = model.UnreserveFailure
 // the allocator never compares it with a clock.
 type Window = model.Window
 
+// A Drain keeps new work off an agent, and asks what runs there to leave.
+type Drain = model.Drain
+
 // The causes. Where several hold, the one that is listed first is given,
 // except that a limit or a filter comes before unanswered offers that it would outlast.
 const (
@@ -127,6 +130,7 @@ const (
 	CauseNoAgents       = model.CauseNoAgents
 	CauseSuppressed     = model.CauseSuppressed
 	CauseAgentAway      = model.CauseAgentAway
+	CauseAgentDraining  = model.CauseAgentDraining
 	CauseAgentInactive  = model.CauseAgentInactive
 	CauseAgentOverdrawn = model.CauseAgentOverdrawn
 	CauseAllowlist      = model.CauseAllowlist

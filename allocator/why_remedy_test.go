@@ -151,6 +151,8 @@ func remedy(v *View, q Query, reason Reason) (commands []Command) {
 		return []Command{ActivateFramework{q.Framework}}
 	case CauseSuppressed, CauseFiltered:
 		return []Command{Revive{q.Framework, []string{q.Role}}}
+	case CauseAgentDraining:
+		return []Command{UndrainAgent{q.Agent}}
 	case CauseAgentInactive:
 		return []Command{ActivateAgent{q.Agent}}
 	case CauseAllowlist:

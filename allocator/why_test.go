@@ -80,6 +80,7 @@ func TestWhyNamesTheObstacleAndItsRemedyWorks(t *testing.T) {
 		{CauseNoRoles, "no role", []Command{AddFramework{Framework: "f"}, agent("cpus:4")}, f.spec()},
 		{CauseNoAgents, "no agents", []Command{f}, agent("cpus:4")},
 		{CauseSuppressed, "suppressed", []Command{f, agent("cpus:4"), Suppress{Framework: "f"}}, Revive{Framework: "f"}},
+		{CauseAgentDraining, "draining", []Command{f, agent("cpus:4"), DrainAgent{Agent: "a"}}, UndrainAgent{"a"}},
 		{CauseAgentInactive, "deactivated", []Command{f, agent("cpus:4"), DeactivateAgent{"a"}}, ActivateAgent{"a"}},
 		{CauseAllowlist, "allowlist", []Command{f, agent("cpus:4"), SetAllowlist{[]string{"other"}}}, SetAllowlist{[]string{"h"}}},
 		{CauseGPUs, "GPUs", []Command{f, agent("cpus:4;gpus:1")}, able(GPUResources)},

@@ -38,6 +38,16 @@ func (s *Session) DeactivateAgent(ctx context.Context, command allocator.Deactiv
 	return s.Do(ctx, command)
 }
 
+// DrainAgent keeps new work off an agent, and asks what runs there to leave.
+func (s *Session) DrainAgent(ctx context.Context, command allocator.DrainAgent) (Result, error) {
+	return s.Do(ctx, command)
+}
+
+// UndrainAgent ends an agent's drain.
+func (s *Session) UndrainAgent(ctx context.Context, command allocator.UndrainAgent) (Result, error) {
+	return s.Do(ctx, command)
+}
+
 // SetUnavailability sets or clears an agent's maintenance window.
 func (s *Session) SetUnavailability(ctx context.Context, command allocator.SetUnavailability) (Result, error) {
 	return s.Do(ctx, command)

@@ -452,6 +452,8 @@ components:
         - {$ref: "#/components/schemas/remove_agent"}
         - {$ref: "#/components/schemas/activate_agent"}
         - {$ref: "#/components/schemas/deactivate_agent"}
+        - {$ref: "#/components/schemas/drain_agent"}
+        - {$ref: "#/components/schemas/undrain_agent"}
         - {$ref: "#/components/schemas/accept"}
         - {$ref: "#/components/schemas/use"}
         - {$ref: "#/components/schemas/decline"}
@@ -640,11 +642,27 @@ components:
       required: [op, agent]
       properties: {op: {const: activate_agent}, agent: {type: string}}
     deactivate_agent:
-      description: Stops offers of an agent.
+      description: Stops offers of an agent. From outside the master's session, it stands until activate_agent comes from there too.
       type: object
       additionalProperties: false
       required: [op, agent]
       properties: {op: {const: deactivate_agent}, agent: {type: string}}
+    drain_agent:
+      description: Keeps new work off an agent and asks its holders to leave, until undrain_agent. It replaces an earlier drain.
+      type: object
+      additionalProperties: false
+      required: [op, agent]
+      properties:
+        op: {const: drain_agent}
+        agent: {type: string}
+        deadline_seconds: {type: [number, "null"], minimum: 0, maximum: 31536000, description: How long from now until members are evicted.}
+        reason: {type: [string, "null"]}
+    undrain_agent:
+      description: Ends an agent's drain, if it has one.
+      type: object
+      additionalProperties: false
+      required: [op, agent]
+      properties: {op: {const: undrain_agent}, agent: {type: string}}
     accept:
       description: Answers offers, and declines what it does not use.
       type: object
@@ -834,7 +852,7 @@ components:
       required: [op, hostnames]
       properties: {op: {const: set_allowlist}, hostnames: {type: [array, "null"], items: {type: string}}}
     set_unavailability:
-      description: Schedules maintenance. Null cancels it.
+      description: Schedules maintenance. Null cancels it. From outside the master's session, it stands until it is cancelled from there too.
       type: object
       additionalProperties: false
       required: [op, agent, unavailability]
@@ -1187,6 +1205,16 @@ components:
         zone: {type: string}
         attributes: {$ref: "#/components/schemas/Attributes"}
         unavailability: {$ref: "#/components/schemas/Window"}
+        deactivated_by_operator: {type: boolean}
+        unavailability_by_operator: {type: boolean}
+        drain:
+          type: object
+          required: [since]
+          properties:
+            reason: {type: string}
+            since: {type: string, format: date-time}
+            deadline: {type: string, format: date-time}
+            seconds_left: {type: number, minimum: 0, description: The cluster time until the deadline.}
         overdrawn: {type: boolean}
         resource_version: {type: integer, minimum: 0}
         confirmed_version: {type: integer, minimum: 0}
@@ -1242,7 +1270,7 @@ components:
         age_seconds: {type: number, description: Since a member was evicted.}
         overdue: {type: boolean, description: It has gone unreleased for so long that it raises an alarm.}
         released: {type: boolean}
-    EvictionCause: {type: string, description: "Why a member is evicted: guarantee, priority, fair_share, hold, gang or removed. Later versions add more."}
+    EvictionCause: {type: string, description: "Why a member is evicted: guarantee, priority, fair_share, hold, gang, drain or removed. Later versions add more."}
     Requester:
       description: Whom a member is evicted for. It is only a role if that role's frameworks take offers.
       type: object

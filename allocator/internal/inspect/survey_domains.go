@@ -17,7 +17,7 @@ func (s summarizer) Domains(attribute string, page int) survey.Domains {
 	}
 	byValue := map[string][]*ledger.Agent{}
 	for a := range ledger.From(s.v.Agents, "") {
-		if a.State == model.Registered && a.Active {
+		if a.State == model.Registered && a.Activated() && !a.Draining() {
 			value := a.Domain(domains.Attribute)
 			byValue[value] = append(byValue[value], a)
 		}

@@ -27,13 +27,16 @@ func (ws words) within(names []string) bool {
 
 func appendAgentMarks(a *ledger.Agent, marks []string) []string {
 	marks = append(marks, string(a.State))
+	if a.Draining() {
+		marks = append(marks, "draining")
+	}
 	if a.Removal != nil {
 		return marks
 	}
-	if !a.Active {
+	if !a.Activated() {
 		marks = append(marks, "inactive")
 	}
-	if a.Window != nil {
+	if a.Maintenance() != nil {
 		marks = append(marks, "maintenance")
 	}
 	if a.Overdrawn {

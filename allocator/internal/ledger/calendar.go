@@ -37,6 +37,11 @@ type period struct {
 
 func (v *View) accountsNow() millis { return v.Now.Milliseconds() - v.accounts.skipped }
 
+// unixSecondsIn is what the leader's wall clock will read after some time, in whole seconds.
+func (v *View) unixSecondsIn(wait time.Duration) float64 {
+	return float64(min(max(v.accountsNow()+v.accounts.offset+wait.Milliseconds(), 0), lastWallTime) / 1000)
+}
+
 func (c *calendar) present() period { return c.periods[len(c.periods)-1] }
 
 func (c *calendar) dayAt(t millis) uint64 {

@@ -142,7 +142,7 @@ func wholeDevice(bag resources.Bag, name string) resources.Resource {
 
 // lostHeadroom is the part of sharedRest that could otherwise serve a guarantee, with and without the preemptible members.
 func (a *Agent) lostHeadroom() (lost, firm resources.Quantities) {
-	if a.runs == 0 || a.State != model.Registered || !slices.ContainsFunc(a.Holdings, (*Holding).sharesDevice) {
+	if a.runs == 0 || a.State != model.Registered || a.Draining() || !slices.ContainsFunc(a.Holdings, (*Holding).sharesDevice) {
 		return lost, firm
 	}
 	lost = a.sharedRest().Filter(IsPlain).Quantities()

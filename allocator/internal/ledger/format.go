@@ -46,6 +46,8 @@ const (
 	HasRequests Gate = 2
 	// The ledger keeps accounts and the histories of shares, which have their sections of a snapshot.
 	keepsAccounts Gate = 2
+	// KeepsOperatorSettings adds drains, and keeps an operator's deactivation or window apart from the master's. Before, add_agent undid them.
+	KeepsOperatorSettings Gate = 2
 )
 
 // Uses reports whether the format in force has what a gate names.

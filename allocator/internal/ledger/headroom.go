@@ -67,7 +67,7 @@ func (s *State) placementSparesGuarantees(role string, plain, taken resources.Qu
 	return s.Budgets.PlacementSpares(role, s.Current.Policy.NestedQuota, plain, taken, s.Current.FirmHeadroom())
 }
 
-// Headroom is what could serve a guarantee: neither held, reserved nor revocable, nor the rest of a shared device, and on a registered agent.
+// Headroom is what could serve a guarantee: neither held, reserved nor revocable, nor the rest of a shared device, and on a registered agent that is not draining.
 func (v *View) Headroom() resources.Quantities { return v.headroom(v.Held.All(), v.SharedRest) }
 
 // FirmHeadroom is what the headroom would be without the preemptible members.
@@ -80,7 +80,8 @@ func (v *View) headroom(held, sharedRest resources.Quantities) resources.Quantit
 }
 
 // mayCostHeadroom reports whether a draft can leave guarantees with less than
-// plans have counted on. Offers and releases on a registered agent cannot.
+// plans have counted on. Offers and releases on a registered agent that is not draining cannot.
 func (d *Draft) mayCostHeadroom() bool {
-	return d.Changed != d.Was.Changed || d.State == model.Recovering || d.totalChanged && !d.Total.Equal(d.Was.Total)
+	drained := d.Draining() && (!d.Was.Draining() || len(d.Holdings) < len(d.Was.Holdings))
+	return drained || d.Changed != d.Was.Changed || d.State == model.Recovering || d.totalChanged && !d.Total.Equal(d.Was.Total)
 }

@@ -96,8 +96,13 @@ func (s *State) loadAgent(a stored.Agent) error {
 		Estimate: a.Estimate, Sampled: a.Sampled,
 		Evictions: stored.List(a.Evictions, loadEviction),
 		GivenUp:   a.GivenUp, Resurrected: a.Resurrected, Away: stored.OrEmpty(a.Away), Overlent: a.Overlent, Postponed: a.Postponed,
+		Operator: OperatorSettings{a.OperatorInactive, (*model.Window)(a.OperatorWindow), stored.Optional(a.Drain, loadDrain)},
 	}})
 	return nil
+}
+
+func loadDrain(d stored.Drain) AgentDrain {
+	return AgentDrain{d.Reason, d.Since, model.Window{StartSeconds: d.Start}, d.Deadline, d.Evicted}
 }
 
 func loadHolding(h *stored.Holding) *Holding {

@@ -15,6 +15,23 @@ type InverseOffer struct {
 	Index       uint64 // of the last time it was asked
 }
 
+// Announced returns the window of the agent's inverse offers. It is nil only if the agent has none of those.
+func (a *Agent) Announced() *model.Window {
+	if a.Draining() {
+		return &a.Operator.Drain.Window
+	}
+	return a.Maintenance()
+}
+
+// AnnounceAnew settles a draft whose window or drain has been set or cleared. It
+// forgets the agent's inverse offers, their answers and its inverse filters.
+func (s *State) AnnounceAnew(d *Draft) {
+	d.Inverse = nil
+	s.Settle(d)
+	s.DropAgentFilters(d.ID, func(f *Filter) bool { return f.Role == InverseRole })
+	s.Effects.Agents = append(s.Effects.Agents, d.ID)
+}
+
 func (a *Agent) findInverse(framework string) (int, bool) {
 	return slices.BinarySearchFunc(a.Inverse, framework, func(inverse InverseOffer, id string) int {
 		return strings.Compare(inverse.Framework, id)
@@ -43,12 +60,15 @@ func (a *Agent) AwaitsAnswer(framework string) bool {
 
 // WantsInverse reports whether a framework that holds something on an agent is due an inverse offer.
 func (v *View) WantsInverse(a *Agent, framework string) bool {
+	if v.Mirroring && a.Window == nil {
+		return false // A Mesos master passes on inverse offers only for the windows of its own schedule.
+	}
 	f, known := v.Frameworks.Get(framework)
-	return known && f.Reachable() && a.Window != nil && a.State == model.Registered &&
+	return known && f.Reachable() && a.Announced() != nil && a.State == model.Registered &&
 		!a.AwaitsAnswer(framework) && len(v.Filters.of(Pair{framework, InverseRole}, a.ID)) == 0
 }
 
 // InverseEvent announces an inverse offer.
 func (a *Agent) InverseEvent(framework string) model.Event {
-	return model.Event{Type: model.EventInverseOffer, Framework: framework, Agent: a.ID, Unavailability: a.Window}
+	return model.Event{Type: model.EventInverseOffer, Framework: framework, Agent: a.ID, Unavailability: a.Announced()}
 }

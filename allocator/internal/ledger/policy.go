@@ -54,7 +54,9 @@ func (p *policy) Withholds(a *Agent) model.Cause {
 	switch {
 	case a.State != model.Registered:
 		return model.CauseAgentAway
-	case !a.Active:
+	case a.Draining():
+		return model.CauseAgentDraining
+	case !a.Activated():
 		return model.CauseAgentInactive
 	case a.Overdrawn:
 		return model.CauseAgentOverdrawn

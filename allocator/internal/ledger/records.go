@@ -15,12 +15,13 @@ import (
 type Agent struct {
 	ID         string
 	State      model.Status
-	Active     bool
+	Active     bool // as its master has it; see [Agent.Activated]
 	Hostname   string
 	Region     string
 	Zone       string
 	Attributes resources.Attributes
-	Window     *model.Window
+	Window     *model.Window // as its master has it; see [Agent.Maintenance]
+	Operator   OperatorSettings
 	Total      resources.Bag  // one copy of each shared volume
 	Holdings   []*Holding     // sorted; none is empty
 	Inverse    []InverseOffer // sorted by framework
@@ -176,13 +177,16 @@ func (a *Agent) Counted() resources.Bag {
 	return a.Total.Add(a.Estimate)
 }
 
+// givesNoHeadroom reports that guarantees cannot count on what is free on the agent.
+func (a *Agent) givesNoHeadroom() bool { return a.State == model.Recovering || a.Draining() }
+
 func (a *Agent) hasUnusable() bool {
-	return a.State == model.Recovering || a.Available.Any(IsRevocable)
+	return a.givesNoHeadroom() || a.Available.Any(IsRevocable)
 }
 
 // unusable is what is available on the agent, and cannot serve a guarantee.
 func (a *Agent) unusable() resources.Quantities {
 	return a.Available.Filter(func(k *resources.Kind) bool {
-		return k.Revocable || a.State == model.Recovering && !k.Reserved()
+		return k.Revocable || a.givesNoHeadroom() && !k.Reserved()
 	}).Quantities()
 }

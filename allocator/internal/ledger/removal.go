@@ -32,6 +32,7 @@ func (s *State) RemoveAgent(d *Draft, state model.Status) {
 	d.Changed, d.Removal = s.NextSerial(), &removal{At: s.Current.Now, Index: s.Current.Index}
 	d.Drop(func(*Holding) bool { return true })
 	if state == model.Gone {
+		d.Operator = OperatorSettings{}
 		s.endAll(d, model.OperationGone, "the agent was declared gone")
 	}
 	s.Settle(d)
@@ -52,7 +53,7 @@ func (v *View) forgetDeadline() time.Duration {
 	return Never
 }
 
-// forgetAgents takes an agent with a pending operation only for lack of room, and last.
+// forgetAgents takes an agent with a pending operation or an operator's setting only for lack of room, and last.
 func (s *State) forgetAgents() {
 	for v := &s.Current; v.Removed.Len() > maxRemovedAgents || v.forgetDeadline() <= v.Now && !s.Spent(); {
 		_, oldest, found := v.Forgettable.Min()
@@ -60,7 +61,7 @@ func (s *State) forgetAgents() {
 			_, oldest, _ = v.Removed.Min()
 		}
 		d := s.NewDraft(oldest)
-		d.State = model.Gone // It leaves the indexes that an unreachable agent is in.
+		d.State, d.Operator = model.Gone, OperatorSettings{} // It leaves the indexes that an unreachable agent is in.
 		s.endAll(d, model.OperationGone, "the agent was forgotten")
 		s.Settle(d)
 		v.Removed.Delete(d.Changed)

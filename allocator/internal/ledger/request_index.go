@@ -239,7 +239,7 @@ func (v *View) RequestDeadline() time.Duration {
 	if v.Requests.surplus.Len() > 0 {
 		return v.Now
 	}
-	return min(v.Requests.nextExpiry().At, v.nextWakeUp(), v.evictionAlarmDeadline())
+	return min(v.Requests.nextExpiry().At, v.nextWakeUp(), v.evictionAlarmDeadline(), v.drainDeadline())
 }
 
 // size estimates the bytes that a request takes.

@@ -10,6 +10,7 @@ import (
 // version is taken to mean what it would have, since it may have used the next
 // ones for operations that the backup lacks.
 func (s *State) Reincarnate(incarnation string, index uint64, now time.Duration) {
+	backedUpAt := s.Current.Now
 	s.skipTo(now) // The whole wait for agents lies ahead, however old the backup is.
 	s.Recover()
 	v, before := &s.Current, s.View()
@@ -23,6 +24,7 @@ func (s *State) Reincarnate(incarnation string, index uint64, now time.Duration)
 		if d.Removal != nil {
 			d.Removal = &removal{At: d.Removal.At}
 		}
+		d.postponeDrain(v.Now - backedUpAt)
 		d.Inverse = slices.Clone(d.Inverse)
 		for i := range d.Inverse {
 			d.Inverse[i].Index = 0

@@ -108,7 +108,12 @@ func (s saver) agent(a *Agent) stored.Agent {
 		Estimate: a.Estimate, Sampled: a.Sampled,
 		Evictions: stored.List(a.Evictions, storeEviction),
 		GivenUp:   a.GivenUp, Resurrected: a.Resurrected, Away: stored.UnlessEmpty(a.Away), Overlent: a.Overlent, Postponed: a.Postponed,
+		OperatorInactive: a.Operator.Inactive, OperatorWindow: (*stored.Window)(a.Operator.Window), Drain: stored.Optional(a.Operator.Drain, storeDrain),
 	}
+}
+
+func storeDrain(d AgentDrain) stored.Drain {
+	return stored.Drain{Reason: d.Reason, Since: d.Since, Start: d.Window.StartSeconds, Deadline: d.Deadline, Evicted: d.Evicted}
 }
 
 func storeHolding(h *Holding) *stored.Holding {

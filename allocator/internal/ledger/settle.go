@@ -54,7 +54,7 @@ func (s *State) Settle(d *Draft) {
 	lost, gained := s.store(d)
 	s.meterChange(d, lost, gained)
 	s.concludeRuns(d, lost, gained)
-	if s.Current.Placing() && (len(lost) > 0 || d.Active != d.Was.Active) {
+	if s.Current.Placing() && (len(lost) > 0 || d.Activated() != d.Was.Activated()) {
 		// Frameworks that take offers have their turn at this room in the same cycle as requests.
 		s.Effects.Agents = append(s.Effects.Agents, d.ID)
 	}
@@ -123,7 +123,7 @@ func (s *State) reindex(d *Draft, lost, gained []*Holding) {
 	}
 	if d.Removal != nil {
 		v.Removed.Set(d.Changed, d.Agent)
-		if !d.Busy() {
+		if !d.Busy() && !d.Operator.Any() {
 			v.Forgettable.Set(d.Changed, d.Agent)
 		}
 	}
@@ -141,6 +141,9 @@ func (s *State) reindex(d *Draft, lost, gained []*Holding) {
 	}
 	if d.hasResurrected() {
 		v.resurrectedAgents++
+	}
+	if d.Operator.Drain != d.Was.Operator.Drain {
+		v.reindexDrain(d)
 	}
 	if d.Overlent != d.Was.Overlent {
 		include(v.Overlent, d.ID, d.Overlent)

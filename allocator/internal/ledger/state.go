@@ -79,7 +79,9 @@ type View struct {
 	Retries           Tree[Retry]           // those that have a paused claim
 	Failing           int                   // how many have a claim that keeps failing
 	Away              Tree[Pair]            // role and agent, where a provider that is away has a reservation
-	Forgettable       Map[uint64, *Agent]   // the removed ones that are not busy
+	Forgettable       Map[uint64, *Agent]   // the removed ones that are not busy, and on which no operator has set anything
+	drainDeadlines    Tree[Retry]           // those whose drain has a deadline, until their members have been evicted
+	DrainingAgents    int                   // how many have a drain
 	Offers            Map[uint64, *Holding] // by number, so oldest first
 	Removed           Map[uint64, *Agent]   // by serial, so oldest first
 	Gone              int                   // how many of those are gone; only for monitoring
@@ -115,6 +117,7 @@ func New(incarnation string) *State {
 		MissingAgents:     new(btree.Set[string]),
 		IdleFrameworks:    new(btree.Set[string]),
 		Retries:           newTree(Retry.compare),
+		drainDeadlines:    newTree(Retry.compare),
 		Away:              newTree(Pair.Compare),
 		Busy:              new(btree.Set[string]),
 		Overlent:          new(btree.Set[string]),
@@ -144,7 +147,7 @@ func (s *State) View() *View {
 	v.MissingFrameworks, v.MissingAgents, v.Busy = v.MissingFrameworks.Copy(), v.MissingAgents.Copy(), v.Busy.Copy()
 	v.IdleFrameworks, v.Retries, v.Away = v.IdleFrameworks.Copy(), copyTree(v.Retries), copyTree(v.Away)
 	v.Overlent, v.Repeats, v.Requests = v.Overlent.Copy(), copyTree(v.Repeats), v.Requests.copy()
-	v.accounts, v.histories = v.accounts.copy(), v.histories.copy()
+	v.accounts, v.histories, v.drainDeadlines = v.accounts.copy(), v.histories.copy(), copyTree(v.drainDeadlines)
 	return &v
 }
 
@@ -169,6 +172,7 @@ func (s *State) Advance(index uint64, now time.Duration) {
 	s.forgetAgents()
 	s.relend()
 	s.expireRequests()
+	s.evictDrained()
 	s.EvictSurplus()
 	s.closePeriods()
 	s.forgetFadedHistories()

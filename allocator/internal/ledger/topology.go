@@ -65,7 +65,7 @@ func (v *View) MayGoRemote(framework string, g *model.Group) bool {
 
 // RunsIntoWindow reports whether work of some duration, if that is known, would overlap the agent's unavailability.
 func (a *Agent) RunsIntoWindow(unixNow float64, seconds *float64) bool {
-	w := a.Window
+	w := a.Maintenance()
 	return w != nil && seconds != nil && unixNow+*seconds > w.StartSeconds && (w.DurationSeconds == nil || unixNow < w.StartSeconds+*w.DurationSeconds)
 }
 

@@ -1,6 +1,8 @@
 package model
 
 import (
+	"time"
+
 	"github.com/allot/allot/allocator/resources"
 )
 
@@ -32,4 +34,14 @@ type Window struct {
 	StartSeconds float64 `json:"start_seconds"`
 	// DurationSeconds is nil if there is no end.
 	DurationSeconds *float64 `json:"duration_seconds,omitzero"`
+}
+
+// A Drain keeps new work off an agent, and asks what runs there to leave.
+type Drain struct {
+	Reason string `json:"reason,omitzero"`
+	// Since and Deadline are by the leader's wall clock. Deadline is nil if members are never evicted.
+	Since    time.Time  `json:"since"`
+	Deadline *time.Time `json:"deadline,omitzero"`
+	// SecondsLeft is the cluster time until the deadline, which is what counts, or 0 once that has passed.
+	SecondsLeft *float64 `json:"seconds_left,omitzero"`
 }

@@ -37,6 +37,7 @@ const (
 	CauseNoAgents       Cause = "no_agents"
 	CauseSuppressed     Cause = "suppressed"
 	CauseAgentAway      Cause = "agent_away"
+	CauseAgentDraining  Cause = "agent_draining"
 	CauseAgentInactive  Cause = "agent_inactive"
 	CauseAgentOverdrawn Cause = "agent_overdrawn"
 	CauseAllowlist      Cause = "allowlist"

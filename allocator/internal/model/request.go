@@ -60,6 +60,7 @@ const (
 	EvictedForFairShare EvictionCause = "fair_share" // its role still has a higher share than the requester's
 	EvictedForHold      EvictionCause = "hold"       // it was backfilled, and is all that keeps the holder waiting
 	EvictedWithGang     EvictionCause = "gang"       // its gang has lost another member
+	EvictedForDrain     EvictionCause = "drain"      // the deadline of its agent's drain has passed
 	EvictedRemoved      EvictionCause = "removed"    // its request was scaled down or removed, or has given it up as lost
 )
 

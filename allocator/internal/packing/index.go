@@ -163,7 +163,7 @@ func (x *Index) read(id string) {
 		return
 	}
 	was := n.Agent
-	reshaped := n.profile == nil || a.Changed != was.Changed || a.Window != was.Window || !a.Total.Equal(was.Total)
+	reshaped := n.profile == nil || a.Changed != was.Changed || a.Maintenance() != was.Maintenance() || !a.Total.Equal(was.Total)
 	if reshaped {
 		x.leaveBucket(n) // The bucket has it under its old attributes.
 	}
@@ -181,7 +181,7 @@ func (x *Index) read(id string) {
 }
 
 func countWindow(a *ledger.Agent) int {
-	if a.Window == nil {
+	if a.Maintenance() == nil {
 		return 0
 	}
 	return 1

@@ -39,7 +39,7 @@ func (c *Cycle) Run(m *Matcher, ids []string, random *rand.Rand) {
 	}
 }
 
-// SelectAgents picks the agents that the stages visit, and those that have a maintenance window. Nil stands for all agents.
+// SelectAgents picks the agents that the stages visit, and those that have a maintenance window or a drain. Nil stands for all agents.
 // An agent with nothing to offer is visited only if the recorder covers it, and then has nothing available.
 func (c *Cycle) SelectAgents(ids []string) (agents, withWindow []*CycleAgent) {
 	var spare []CycleAgent // One allocation serves many.
@@ -50,7 +50,7 @@ func (c *Cycle) SelectAgents(ids []string) (agents, withWindow []*CycleAgent) {
 		}
 		offerable := c.view.Policy.Offerable(a) && c.WorthOffering(available)
 		recorded := c.recorder.covers(a)
-		if !offerable && !recorded && a.Window == nil {
+		if !offerable && !recorded && a.Announced() == nil {
 			return
 		}
 		if len(spare) == 0 {
@@ -64,7 +64,7 @@ func (c *Cycle) SelectAgents(ids []string) (agents, withWindow []*CycleAgent) {
 		if offerable || recorded {
 			agents = append(agents, s)
 		}
-		if a.Window != nil {
+		if a.Announced() != nil {
 			withWindow = append(withWindow, s)
 		}
 	}

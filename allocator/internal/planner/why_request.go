@@ -127,6 +127,9 @@ func explainRequest(v *ledger.View, r *ledger.Request, p *placer, order []*queue
 	if e.Hold && e.Cause != model.WaitsForEvictions {
 		e.Text += " It is first in line, and room is being held for it."
 	}
+	if v.DrainingAgents > 0 && (e.Cause == model.WaitsForever || e.Cause == model.WaitsForRoom) {
+		e.Text += fmt.Sprintf(" Agents that are draining take no members, and the cluster has %d.", v.DrainingAgents)
+	}
 	explainEvictions(v, r, &e)
 	return e
 }

@@ -95,6 +95,13 @@ type SetUnavailability struct {
 	Unavailability *Window `msgpack:"unavailability"`
 }
 
+// DrainAgent is the command of that name.
+type DrainAgent struct {
+	Agent           string   `msgpack:"agent"`
+	DeadlineSeconds *float64 `msgpack:"deadline_seconds"`
+	Reason          string   `msgpack:"reason"`
+}
+
 // AnswerInverseOffer is the command of that name.
 type AnswerInverseOffer struct {
 	Framework     string  `msgpack:"framework"`

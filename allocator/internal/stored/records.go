@@ -107,6 +107,19 @@ type Agent struct {
 	Away      *Bag `msgpack:"away,omitempty"`
 	Overlent  bool `msgpack:"overlent,omitempty"`
 	Postponed bool `msgpack:"postponed,omitempty"`
+
+	OperatorInactive bool    `msgpack:"operator_inactive,omitempty"`
+	OperatorWindow   *Window `msgpack:"operator_window,omitempty"`
+	Drain            *Drain  `msgpack:"drain,omitempty"`
+}
+
+// Drain is an agent's drain. Since and Start are in Unix seconds, and Deadline is in cluster time.
+type Drain struct {
+	Reason   string        `msgpack:"reason"`
+	Since    float64       `msgpack:"since"`
+	Start    float64       `msgpack:"start"`
+	Deadline time.Duration `msgpack:"deadline"`
+	Evicted  bool          `msgpack:"evicted"`
 }
 
 // Holding is an offer, an allocation, or what a disk operation consumes.

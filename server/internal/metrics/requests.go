@@ -45,7 +45,7 @@ func (out sink) placements(n stats.Node) {
 	// A counter that first appears at 1 shows no increase, so each cause is exported from the start.
 	for _, cause := range []allocator.EvictionCause{
 		allocator.EvictedForGuarantee, allocator.EvictedForPriority, allocator.EvictedForFairShare,
-		allocator.EvictedForHold, allocator.EvictedWithGang, allocator.EvictedRemoved,
+		allocator.EvictedForHold, allocator.EvictedWithGang, allocator.EvictedForDrain, allocator.EvictedRemoved,
 	} {
 		if _, counted := p.Evictions[string(cause)]; !counted {
 			p.Evictions[string(cause)] = 0

@@ -66,6 +66,8 @@ var script = []struct {
 	{200, `{"op": "update_agent", "agent": "a2", "attributes": [{"name": "rack", "type": "TEXT", "text": {"value": "r2"}}]}`},
 	{200, `{"op": "deactivate_agent", "agent": "a2"}`},
 	{200, `{"op": "activate_agent", "agent": "a2"}`},
+	{200, `{"op": "drain_agent", "agent": "a2", "deadline_seconds": 3600, "reason": "new disks"}`},
+	{200, `{"op": "undrain_agent", "agent": "a2"}`},
 	{200, `{"op": "remove_agent", "agent": "a2", "gone": true}`},
 	{409, `{"op": "add_agent", "agent": "a2", "total": "cpus:1"}`},
 	{200, `{"op": "apply", "agent": "a1", "operations": [` + reserve + `, ` + create + `]}`},
