@@ -204,6 +204,8 @@ type Role struct {
 	Frameworks int                `json:"frameworks"`
 	Guarantees map[string]float64 `json:"guarantees"`
 	Limits     map[string]float64 `json:"limits"`
+	// UnknownResources are the names in the quota that no agent has as a scalar.
+	UnknownResources []string `json:"unknown_resources,omitzero"`
 	// Held is what is offered or allocated.
 	Held     map[string]float64 `json:"held"`
 	Reserved map[string]float64 `json:"reserved"`
@@ -233,7 +235,7 @@ func (v *View) Roles(q Query) iter.Seq2[string, Role] {
 			}
 			if !yield(r.Name, Role{
 				Role: r.Name, Weight: r.Weight, Share: base.Share(r.Held(), 1), Frameworks: r.Members,
-				Guarantees: inspect.Numbers(r.Guarantees.All()), Limits: inspect.Numbers(r.Limits.All()),
+				Guarantees: inspect.Numbers(r.Guarantees.All()), Limits: inspect.Numbers(r.Limits.All()), UnknownResources: inspect.UnknownResources(v.ledger, r),
 				Held: inspect.Numbers(r.Held().All()), Reserved: inspect.Numbers(r.Reserved.All()), Consumed: inspect.Numbers(r.Consumed().All()),
 				Borrowed: borrowing.Borrowed(r), Lent: borrowing.Lent(r), Waiting: inspect.Waiting(v.ledger, r.Name),
 			}) {

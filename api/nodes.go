@@ -1,5 +1,10 @@
 package api
 
+import "errors"
+
+// ErrHTTPPort is why a greeting fails at an address where an HTTP server answers.
+var ErrHTTPPort = errors.New("that is an HTTP port; give the node's Raft address, which is its --raft-addr")
+
 // Hello is what a node says of itself when a peer connects.
 type Hello struct {
 	// Node is its name and a random part that is tied to its data directory.

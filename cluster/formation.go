@@ -49,6 +49,11 @@ func (n *Node) identify() (self storage.Identity, err error) {
 }
 
 func (n *Node) findCluster(self storage.Identity) (storage.Identity, error) {
+	if n.config.Advertise != "" {
+		if _, httpPorts := n.probeWithHTTP(n.ctx, []string{n.config.Advertise}); len(httpPorts) > 0 {
+			return self, fmt.Errorf("advertise-addr: %s: %w", n.config.Advertise, api.ErrHTTPPort)
+		}
+	}
 	if len(n.config.Peers) == 0 {
 		self.Founders = []api.Member{{ID: self.Node, Address: cmp.Or(n.config.Advertise, n.network.Addr().String())}}
 		self.Cluster = clusterOf(self.Founders)
@@ -56,7 +61,12 @@ func (n *Node) findCluster(self storage.Identity) (storage.Identity, error) {
 	}
 	var reported string
 	for {
-		waiting, err := chooseCluster(&self, n.config.Peers, n.probe(n.ctx, n.config.Peers))
+		found, httpPorts := n.probeWithHTTP(n.ctx, n.config.Peers)
+		// One peer in a cluster is enough to join it, but a new cluster needs them all.
+		if len(httpPorts) > 0 && !found.anyInCluster() {
+			return self, fmt.Errorf("peers: %s: %w", strings.Join(httpPorts, ", "), api.ErrHTTPPort)
+		}
+		waiting, err := chooseCluster(&self, n.config.Peers, found)
 		if waiting == "" {
 			return self, err
 		}
@@ -69,6 +79,15 @@ func (n *Node) findCluster(self storage.Identity) (storage.Identity, error) {
 			return self, context.Cause(n.ctx)
 		}
 	}
+}
+
+func (s hellos) anyInCluster() bool {
+	for _, hello := range s {
+		if hello.Cluster != "" {
+			return true
+		}
+	}
+	return false
 }
 
 // chooseCluster sets an identity's cluster from what the peers say. An empty directory alone

@@ -35,22 +35,32 @@ const (
 type hellos map[string]api.Hello
 
 func (n *Node) probe(ctx context.Context, addresses []string) hellos {
+	found, _ := n.probeWithHTTP(ctx, addresses)
+	return found
+}
+
+// probeWithHTTP also returns the addresses at which an HTTP server answered, sorted.
+func (n *Node) probeWithHTTP(ctx context.Context, addresses []string) (found hellos, httpPorts []string) {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	found := hellos{}
+	found = hellos{}
 	var mu sync.Mutex
 	var probes sync.WaitGroup
 	for _, address := range slices.Compact(slices.Sorted(slices.Values(addresses))) {
 		probes.Go(func() {
-			if hello, err := n.network.Probe(ctx, address); err == nil && hello.Node != "" {
-				mu.Lock()
-				defer mu.Unlock()
+			hello, err := n.network.Probe(ctx, address)
+			mu.Lock()
+			defer mu.Unlock()
+			if err == nil && hello.Node != "" {
 				found[address] = hello
+			} else if errors.Is(err, api.ErrHTTPPort) {
+				httpPorts = append(httpPorts, address)
 			}
 		})
 	}
 	probes.Wait()
-	return found
+	slices.Sort(httpPorts)
+	return found, httpPorts
 }
 
 // locate returns the first of some addresses at which a node answers.
@@ -148,11 +158,17 @@ func (n *Node) greetPeers(self storage.Identity, r *raft.Raft) {
 	// believes that it was removed only after this many greetings in a row.
 	const removalConfirmations = 3
 	n.stopIfOldSoleVoter(self, "") // It may have been told before Raft knew the members.
-	wasForeign := map[string]bool{}
+	wasForeign, wasHTTP := map[string]bool{}, map[string]bool{}
 	for timesRemoved := 0; ; {
 		members, committed, wasRolledBack := servers(r), r.CommitIndex(), n.progress.RolledBack()
 		addresses := n.addresses(members)
-		found := n.probe(n.ctx, addresses)
+		found, httpPorts := n.probeWithHTTP(n.ctx, addresses)
+		for _, address := range httpPorts {
+			if !wasHTTP[address] {
+				n.log.Warn("a peer's or member's address is wrong", "address", address, "error", api.ErrHTTPPort)
+			}
+			wasHTTP[address] = true
+		}
 		if wasRolledBack {
 			n.progress.SetTarget(found)
 		}

@@ -173,7 +173,10 @@ func (n *Node) AddMember(ctx context.Context, name, address string) error {
 				return allocator.CodeExists.Errorf("member: %s is at %s; remove it first", nodeid.Name(string(m.ID)), m.Address)
 			}
 		}
-		switch hello, there := n.probe(ctx, []string{address})[address]; {
+		found, httpPorts := n.probeWithHTTP(ctx, []string{address})
+		switch hello, there := found[address]; {
+		case len(httpPorts) > 0:
+			return allocator.CodeInvalid.Errorf("address: %s: %v", address, api.ErrHTTPPort)
 		case len(members) >= maxMembers:
 			return allocator.CodeTooLarge.Errorf("member: a cluster has at most %d", maxMembers)
 		case there && hello.Cluster != "":

@@ -34,6 +34,9 @@ func (n *Node) Submit(ctx context.Context, batch api.Batch) (api.Reply, error) {
 	if err != nil {
 		return api.Reply{}, err
 	}
+	if !n.tuning.driven { // A replay must give what the embedded allocator does.
+		batch = n.fsm.CheckQuotaNames(batch)
+	}
 	submission, err := fsm.NewSubmission(batch, n.fsm.Format())
 	if err != nil {
 		return api.Reply{}, allocator.CodeInvalid.Errorf("the batch cannot be stored: %v", err)

@@ -265,6 +265,15 @@ paths:
         "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/State"}}}}
         "4XX": {$ref: "#/components/responses/Refused"}
         "503": {$ref: "#/components/responses/Unavailable"}
+  /v1/settings:
+    get:
+      operationId: getSettings
+      summary: Read the settings in force. The command configure changes them.
+      parameters: [{$ref: "#/components/parameters/stale"}]
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/SettingsReply"}}}}
+        "4XX": {$ref: "#/components/responses/Refused"}
+        "503": {$ref: "#/components/responses/Unavailable"}
   /v1/master:
     get:
       operationId: getMaster
@@ -1378,6 +1387,7 @@ components:
         frameworks: {type: integer, minimum: 0}
         guarantees: {$ref: "#/components/schemas/Quantities"}
         limits: {$ref: "#/components/schemas/Quantities"}
+        unknown_resources: {type: array, items: {type: string}, description: The names in the quota that no agent has as a scalar.}
         held: {$ref: "#/components/schemas/Quantities"}
         reserved: {$ref: "#/components/schemas/Quantities"}
         consumed: {$ref: "#/components/schemas/Quantities"}
@@ -1456,6 +1466,10 @@ components:
       type: object
       required: [agent, failures]
       properties: {agent: {type: string}, failures: {type: integer, minimum: 1}, message: {type: string}}
+    SettingsReply:
+      type: object
+      required: [index, settings]
+      properties: {index: {type: integer, minimum: 0}, settings: {$ref: "#/components/schemas/Settings"}}
     Settings:
       type: object
       properties:

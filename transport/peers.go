@@ -203,9 +203,11 @@ func (p *Peers) dial(ctx context.Context, address string, why purpose) (_ net.Co
 	if err == nil {
 		(*p.onGreeting.Load())(theirs)
 	}
-	switch {
+	switch notTLS, _ := errors.AsType[tls.RecordHeaderError](err); {
 	case !stop():
 		err = ctx.Err()
+	case isHTTPReply(notTLS.RecordHeader[:]):
+		err = api.ErrHTTPPort
 	case errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET):
 		err = fmt.Errorf("%w (the node is stopping, or only one of the two has TLS)", err)
 	case err == nil && why != toProbe && !sameCluster(ours, &theirs):
@@ -223,6 +225,7 @@ func writeGreeting(w io.Writer, why purpose, hello *api.Hello) error {
 	if err != nil {
 		return err
 	}
+	body = append(body, '\n') // An HTTP server answers only once a line has ended.
 	head := binary.BigEndian.AppendUint16(append([]byte(greetingMagic), byte(why)), uint16(len(body)))
 	_, err = w.Write(append(head, body...))
 	return err
@@ -232,6 +235,9 @@ func readGreeting(r io.Reader) (why purpose, hello api.Hello, err error) {
 	head := make([]byte, len(greetingMagic)+3)
 	if _, err := io.ReadFull(r, head); err != nil {
 		return 0, hello, err
+	}
+	if isHTTPReply(head) {
+		return 0, hello, api.ErrHTTPPort
 	}
 	head, ours := bytes.CutPrefix(head, []byte(greetingMagic))
 	if !ours {
@@ -243,6 +249,8 @@ func readGreeting(r io.Reader) (why purpose, hello api.Hello, err error) {
 	}
 	return purpose(head[0]), hello, err
 }
+
+func isHTTPReply(start []byte) bool { return bytes.HasPrefix(start, []byte("HTTP/")) }
 
 // ownedConn is closed with the Peers, at the latest.
 type ownedConn struct {

@@ -1,13 +1,16 @@
 package transport
 
 import (
+	"crypto/tls"
 	"net"
+	"net/http/httptest"
 	"os"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/allot/allot/api"
 	"github.com/allot/allot/internal/security"
 )
 
@@ -49,4 +52,27 @@ func TestPeersNeedEachOthersTrust(t *testing.T) {
 	require.NoError(t, member.credentials.Reload())
 	assert.NoError(t, greet(member, stranger))
 	assert.NoError(t, greet(stranger, member))
+}
+
+func TestPeersRecognizeAnHTTPPort(t *testing.T) {
+	t.Parallel()
+	pairs, err := security.Issue(t.TempDir(), []string{"n"}, nil)
+	require.NoError(t, err)
+	secured, err := security.Load(security.Files{CA: pairs[0].Cert, Cert: pairs[1].Cert, Key: pairs[1].Key})
+	require.NoError(t, err)
+	plain, encrypted := httptest.NewServer(nil), httptest.NewUnstartedServer(nil)
+	defer plain.Close()
+	encrypted.Listener = tls.NewListener(encrypted.Listener, secured.ForClients())
+	encrypted.Start()
+	defer encrypted.Close()
+	for credentials, servers := range map[*security.Credentials][]*httptest.Server{security.Open(): {plain}, secured: {plain, encrypted}} {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		require.NoError(t, err)
+		p := NewPeersWith(listener, credentials)
+		for _, server := range servers {
+			_, err := p.Probe(t.Context(), server.Listener.Addr().String())
+			assert.ErrorIs(t, err, api.ErrHTTPPort)
+		}
+		assert.NoError(t, p.Close())
+	}
 }

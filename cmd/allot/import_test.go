@@ -94,3 +94,18 @@ func TestReplayShowsSharesExceptForBatchesOfTests(t *testing.T) {
 	assert.Regexp(t, after, out)
 	assert.Equal(t, 1, strings.Count(out, "SHARE"))
 }
+
+func TestImportGivesUseWithoutAFrameworkToUnattributed(t *testing.T) {
+	t.Parallel()
+	const reply = `{"slaves": [{"id": "s1", "hostname": "h1", "active": true, "resources": {"cpus": 4}, "used_resources": {"cpus": 1}}]}`
+	commands, _, err := piped(t, reply, "import", "-")
+	require.NoError(t, err)
+	c := clustertest.Start(t)
+	submitTo(t, c, commands)
+	agent, err := c.Client.Agent(c.Ctx, "s1")
+	require.NoError(t, err)
+	require.Len(t, agent.Allocated, 1)
+	assert.Equal(t, "unattributed", agent.Allocated[0].Framework)
+	assert.Equal(t, "cpus:1", agent.Allocated[0].Resources.String())
+	assert.Equal(t, "cpus:3", agent.Available.String())
+}

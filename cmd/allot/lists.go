@@ -144,7 +144,7 @@ func rolesCommand() *cobra.Command {
 		row: func(r allocator.Role) []string {
 			return []string{
 				r.Role, formatNumber(r.Weight), fmt.Sprintf("%.1f%%", 100*r.Share), strconv.Itoa(r.Frameworks),
-				formatQuantities(r.Guarantees), formatQuantities(r.Limits), formatQuantities(r.Held), formatQuantities(r.Reserved),
+				formatQuota(r, r.Guarantees), formatQuota(r, r.Limits), formatQuantities(r.Held), formatQuantities(r.Reserved),
 				formatQuantities(r.Consumed), formatQuantities(r.Borrowed), formatQuantities(r.Lent), formatQuantities(r.Waiting),
 			}
 		},

@@ -70,3 +70,17 @@ func TestAnOperatorLosesADiskAndThenTheQuorum(t *testing.T) {
 	assert.ErrorContains(t, c.nodes[2].Wait(), "exit status 1")
 	assert.Contains(t, c.nodes[2].logged(), "has been removed")
 }
+
+func TestAnHTTPPortIsNoRaftAddress(t *testing.T) {
+	t.Parallel()
+	c := clustertest.Start(t)
+	_, err := allot(t, "", "member", "add", "n4", c.Endpoints()[1], "--timeout=1m", "--endpoints", c.Endpoints()[0])
+	assert.ErrorContains(t, err, "address: "+c.Endpoints()[1]+": that is an HTTP port; give the node's Raft address")
+	assert.NotContains(t, operator(t, c)("member", "list"), "n4")
+
+	for _, flag := range []string{"peers", "advertise-addr"} {
+		own := freePorts(t, 2)
+		_, err = allot(t, "", "server", "--data-dir", t.TempDir(), "--http-addr", own[0], "--raft-addr", own[1], "--"+flag, own[0])
+		assert.ErrorContains(t, err, flag+": "+own[0]+": that is an HTTP port")
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -48,31 +49,52 @@ func (r remote) changeQuota(cmd *cobra.Command, change func(was allocator.SetQuo
 	if err := checkForm(given); err != nil {
 		return err
 	}
-	was := allocator.SetQuota{Role: given.Role}
-	err := r.within(cmd.Context(), func(ctx context.Context) error {
-		for role, err := range r.Roles(ctx, client.ByID(was.Role)) {
-			was.Guarantees, was.Limits = role.Guarantees, role.Limits
+	was, err := r.readRole(cmd.Context(), given.Role)
+	if err != nil {
+		return err
+	}
+	if _, err := r.commit(cmd, change(allocator.SetQuota{Role: given.Role, Guarantees: was.Guarantees, Limits: was.Limits})); err != nil {
+		return err
+	}
+	is, err := r.readRole(cmd.Context(), given.Role)
+	if err != nil {
+		return fmt.Errorf("the quota is changed, but cannot be read back: %w", err)
+	}
+	say(cmd, "Role %s had %s.", given.Role, describeQuota(was))
+	say(cmd, "Role %s has %s.", given.Role, describeQuota(is))
+	return nil
+}
+
+// readRole returns the zero value for a role that has no record.
+func (r remote) readRole(ctx context.Context, name string) (role allocator.Role, err error) {
+	err = r.within(ctx, func(ctx context.Context) error {
+		for found, err := range r.Roles(ctx, client.ByID(name)) {
+			role = found
 			return err
 		}
 		return nil
 	})
-	if err != nil {
-		return err
-	}
-	is := change(was)
-	if _, err := r.commit(cmd, is); err != nil {
-		return err
-	}
-	say(cmd, "Role %s had %s.", was.Role, describeQuota(was))
-	say(cmd, "Role %s has %s.", is.Role, describeQuota(is))
-	return nil
+	return role, err
 }
 
-func describeQuota(q allocator.SetQuota) string {
-	if len(q.Guarantees)+len(q.Limits) == 0 {
+func describeQuota(r allocator.Role) string {
+	if len(r.Guarantees)+len(r.Limits) == 0 {
 		return "no quota"
 	}
-	return fmt.Sprintf("guarantees [%s] and limits [%s]", formatQuantities(q.Guarantees), formatQuantities(q.Limits))
+	return fmt.Sprintf("guarantees [%s] and limits [%s]", formatQuota(r, r.Guarantees), formatQuota(r, r.Limits))
+}
+
+// formatQuota gives a role's guarantees or limits, and marks the resources that no agent has.
+func formatQuota(r allocator.Role, amounts map[string]float64) string {
+	var pieces []string
+	for _, name := range slices.Sorted(maps.Keys(amounts)) {
+		piece := name + ":" + formatNumber(amounts[name])
+		if slices.Contains(r.UnknownResources, name) {
+			piece += " (no agent has it)"
+		}
+		pieces = append(pieces, piece)
+	}
+	return strings.Join(pieces, ";")
 }
 
 // quantitiesFlag reads name:number pairs, and has nil for name:none. It takes commas too, since a shell ends a command at a semicolon.

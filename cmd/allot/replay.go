@@ -157,7 +157,7 @@ func (r *replay) printShares(result replayed) error {
 		}
 		rows[i] = []string{
 			role.Role, formatNumber(role.Weight), fmt.Sprintf("%.1f%%", 100*role.Share),
-			formatQuantities(role.Guarantees), formatQuantities(role.Limits), formatQuantities(role.Held), formatQuantities(amounts),
+			formatQuota(role, role.Guarantees), formatQuota(role, role.Limits), formatQuantities(role.Held), formatQuantities(amounts),
 		}
 	}
 	err := printTable(r.OutOrStdout(), []string{"ROLE", "WEIGHT", "SHARE", "GUARANTEES", "LIMITS", "HELD", "OF WHICH OFFERED"}, rows)

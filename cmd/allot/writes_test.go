@@ -11,7 +11,9 @@ import (
 
 func TestQuotaSetChangesOnlyWhatIsGiven(t *testing.T) {
 	t.Parallel()
-	run := operator(t, clustertest.Start(t))
+	c := clustertest.Start(t)
+	run := operator(t, c)
+	submitTo(t, c, `{"op": "add_agent", "agent": "a1", "total": "cpus:1;mem:64"}`)
 	assert.Equal(t, "Role r had no quota.\nRole r has guarantees [cpus:0.5;mem:4096] and limits [].\n", run("quota", "set", "r", "--guarantees", "cpus:500m,mem:4Gi"))
 	assert.Contains(t, run("quota", "set", "r", "--limits", "cpus:8"), "has guarantees [cpus:0.5;mem:4096] and limits [cpus:8].")
 	assert.Contains(t, run("quota", "set", "r", "--guarantees", "cpus:2,mem:none"), "has guarantees [cpus:2] and limits [cpus:8].")

@@ -213,6 +213,8 @@ type Role struct {
 	Borrowed   map[string]float64 `json:"borrowed"`
 	Lent       map[string]float64 `json:"lent"`
 	Waiting    map[string]float64 `json:"waiting"`
+	// UnknownResources are the names in the quota that no agent has.
+	UnknownResources []string `json:"unknown_resources"`
 	Standing
 }
 

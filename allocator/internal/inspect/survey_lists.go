@@ -192,6 +192,7 @@ func (s summarizer) Roles(search survey.Search) (page survey.Page[survey.Role]) 
 				Name: r.Name, Weight: r.Weight, Frameworks: r.Members, Standing: standing(base, r.Held()),
 				Guarantees: Numbers(r.Guarantees.All()), Limits: Numbers(r.Limits.All()), Consumed: Numbers(r.Consumed().All()),
 				Borrowed: borrowing.Borrowed(r.Role), Lent: borrowing.Lent(r.Role), Waiting: Waiting(s.v, r.Name),
+				UnknownResources: UnknownResources(s.v, r.Role),
 			})
 		}
 	}

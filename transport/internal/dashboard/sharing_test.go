@@ -57,3 +57,15 @@ func TestAGuaranteeIsLentAndTakenBack(t *testing.T) {
 	s.see("tbody tr:first-child", "sweep", "Lost members", "ago to "+owner+" as lab/vision guarantee")
 	look("queue-preempted")
 }
+
+func TestAQuotaOnWhatNoAgentHasIsMarked(t *testing.T) {
+	s := start(t, devcluster.Config{})
+	s.submit(
+		allocator.AddAgent{Agent: "a1", Total: resources.MustParse("cpus:8")},
+		allocator.SetQuota{Role: "lab", Limits: map[string]float64{"cpus": 4, "fpgas": 2}},
+	)
+	const quota = "tr:has([title=lab]) [data-label=Quota]"
+	s.visit(s.nodes.Nodes[0], "#/roles")
+	s.see(quota, "0 fpgas no agent has it")
+	assert.Equal(t, 1, evaluate[int](s.chromium, `document.querySelectorAll("`+quota+` b").length`))
+}

@@ -9,6 +9,7 @@ import (
 	"io"
 	"maps"
 	"mime"
+	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -86,7 +87,8 @@ var script = []struct {
 	{409, `{"op": "convert", ` + held + `, "conversions": [{"consumed": "cpus:99", "converted": "cpus(web):99"}]}`},
 	{200, `{"op": "release", ` + held + `, "executor": "e1", "resources": "cpus:1"}`},
 	{400, `{"op": "resolve_recovery", "decision": "wait"}`},
-	{200, `{"op": "set_quota", "role": "web", "guarantees": {"cpus": 1}, "limits": {"cpus": 100}}`},
+	{200, `{"op": "set_quota", "role": "web", "guarantees": {"cpus": 1}, "limits": {"cpus": 100, "fpgas": 1}}`},
+	{400, `{"op": "set_quota", "role": "web", "limits": {"memory": 100}}`},
 	{200, `{"op": "set_weights", "weights": {"web": 2}}`},
 	{200, `{"op": "set_allowlist", "hostnames": null}`},
 	{200, `{"op": "set_allowlist", "hostnames": ["a1"]}`},
@@ -290,7 +292,7 @@ func TestEveryRoute(t *testing.T) {
 	require.NotEmpty(t, next)
 	for _, path := range []string{
 		"/v1/agents?after=" + next, "/v1/agents/a1", "/v1/frameworks/f1", "/v1/frameworks/f1/why?agent=a1",
-		"/v1/state", "/v1/master", "/v1/status", "/metrics", "/livez", "/readyz",
+		"/v1/state", "/v1/settings", "/v1/master", "/v1/status", "/metrics", "/livez", "/readyz",
 	} {
 		c.call(200, "GET "+path, "")
 	}
@@ -302,8 +304,12 @@ func TestEveryRoute(t *testing.T) {
 	c.call(200, "GET /v1/master", "")
 
 	c.call(200, "POST /v1/verify", "")
-	// The new member never starts, so it borrows an address at which no Raft node answers.
-	c.call(200, "POST /v1/members", fmt.Sprintf(`{"id": "n4", "address": %q}`, nodes.Nodes[0].Endpoint))
+	c.call(400, "POST /v1/members", fmt.Sprintf(`{"id": "n4", "address": %q}`, nodes.Nodes[0].Endpoint))
+	// The new member never starts, so it gets an address at which nothing answers.
+	silent, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	defer silent.Close()
+	c.call(200, "POST /v1/members", fmt.Sprintf(`{"id": "n4", "address": %q}`, silent.Addr()))
 	c.call(200, "GET /v1/members", "")
 	c.call(200, "DELETE /v1/members/n4", "")
 	c.call(404, "DELETE /v1/members/n9", "")

@@ -72,14 +72,15 @@ function meter(resource, split, figure) {
 export const shareMeter = (/** @type {number} */ share) => h("div.share", {}, bar([["allocated", share]], 1), h("span", {}, percent(share)));
 
 /** What a role consumes of each resource in its quota, against the guarantee and the limit. */
-export function quotaMeters(/** @type {Role} */ { guarantees, limits, consumed }) {
+export function quotaMeters(/** @type {Role} */ { guarantees, limits, consumed, unknown_resources: unknown }) {
   return resourceNames(guarantees, limits).map((resource) => {
     const used = consumed[resource] ?? 0;
     const bounds = Object.entries({ guarantee: guarantees[resource], limit: limits[resource] }).filter(([, n]) => n !== undefined);
     const whole = Math.max(used, ...bounds.map(([, n]) => n));
     const atLimit = used >= limits[resource];
     return h("div.meter.quota", {},
-      h("span", {}, amount(resource, used), " ", name(resource), atLimit && h("b.at-limit", {}, " at limit")),
+      h("span", {}, amount(resource, used), " ", name(resource),
+        unknown.includes(resource) ? h("b.at-limit", {}, " no agent has it") : atLimit && h("b.at-limit", {}, " at limit")),
       h("span.legend", {}, bounds.map(([kind, n]) => h("span.muted", {}, h(`i.${kind}`), `${kind} ${amount(resource, n)}`))),
       h("div.scale", {},
         bar([[atLimit ? "capped" : "allocated", used]], whole),

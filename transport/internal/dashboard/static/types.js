@@ -27,7 +27,7 @@
  * @typedef {Standing & {id: string, marks: string[], roles: Page<Member>}} Framework
  * @typedef {Framework & {capabilities: string[]}} FrameworkDetail
  * @typedef {Standing & {name: string, weight: number, frameworks: number, guarantees: Amounts, limits: Amounts,
- *   consumed: Amounts, borrowed: Amounts, lent: Amounts, waiting: Amounts}} Role
+ *   consumed: Amounts, borrowed: Amounts, lent: Amounts, waiting: Amounts, unknown_resources: string[]}} Role
  * @typedef {{id: string, framework: string, role: string, marks: string[], priority: number, gang: boolean, preemptible: boolean,
  *   waiting: number, running: number, groups: Page<{count: number, each: Amounts}>, age_seconds: number,
  *   reason?: string, remedy?: string, never?: boolean, ahead?: number, starts_in_seconds?: number, evicting?: number,
