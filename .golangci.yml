@@ -111,6 +111,16 @@ linters:
             - {pkg: github.com/allot/allot/, desc: a master must not link the server}
             - {pkg: github.com/hashicorp/raft, desc: a master must not link the server}
             - {pkg: go.etcd.io/bbolt, desc: a master must not link the server}
+        examples:
+          files: ["${config-path}/examples/**"]
+          list-mode: lax
+          allow:
+            - github.com/allot/allot/allocator$
+            - github.com/allot/allot/allocator/resources
+            - github.com/allot/allot/allottest
+            - github.com/allot/allot/client$
+          deny:
+            - {pkg: github.com/allot/allot/, desc: an example imports only what users may}
         # Within allocator/internal, each package imports only later ones: planner, packing, inspect, ledger, validate, quota, model, stored, bulk.
         packing:
           files: ["${config-path}/allocator/internal/packing/**", "!$test"]

@@ -152,6 +152,7 @@ const (
 // The codes that a cluster adds.
 const (
 	CodeFenced         = model.CodeFenced
+	CodeMasterExists   = model.CodeMasterExists
 	CodeSessionExpired = model.CodeSessionExpired
 	CodeBadSequence    = model.CodeBadSequence
 	CodeResync         = model.CodeResync

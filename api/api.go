@@ -38,28 +38,29 @@ type Step struct {
 	Malformed *allocator.Error
 }
 
-// The commands that concern sessions, and never reach the allocator.
-const (
-	OpOpenSession  = "open_session"
-	OpCloseSession = "close_session"
-)
-
-// OpenSession opens a session or, with an epoch, the master session.
-type OpenSession struct {
-	Op    string  `json:"op"`
-	Key   string  `json:"key"`
-	Epoch *uint64 `json:"epoch,omitzero"`
-	// Mode is empty or, beside an epoch, ModeMesos.
-	Mode string `json:"mode,omitzero"`
+// Op returns the name of the step's command, or nothing if it is malformed.
+func (s Step) Op() string {
+	switch {
+	case s.Command != nil:
+		return s.Command.Command.Op()
+	case s.Open != nil:
+		return OpOpenSession
+	case s.Close != nil:
+		return OpCloseSession
+	}
+	return ""
 }
 
-// ModeMesos is that of a stock Mesos master, which the ledger only mirrors.
-const ModeMesos = "mesos"
-
-// CloseSession ends a session before it expires. It does nothing to the master session.
-type CloseSession struct {
-	Op      string `json:"op"`
-	Session string `json:"session"`
+// Admit returns a refusal if a format does not have the step.
+func (s Step) Admit(format uint32) *allocator.Error {
+	switch {
+	case s.Command != nil:
+		return s.Command.Admit(format)
+	case s.Open != nil && s.Open.Candidate != nil && format < electionFormat:
+		return allocator.CodeInvalid.Errorf(`candidate: elections need format %d, and the cluster stays in format %d until every member has been upgraded; see "allot member list"`,
+			electionFormat, format)
+	}
+	return nil
 }
 
 // A Reply answers a batch.
@@ -73,7 +74,9 @@ type Result struct {
 	Result  allocator.Result `json:",embed"`
 	Session string           `json:"session,omitzero"`
 	Cursor  string           `json:"cursor,omitzero"`
-	Error   *allocator.Error `json:"error,omitzero"`
+	// Epoch is the one that a candidate has won.
+	Epoch uint64           `json:"epoch,omitzero"`
+	Error *allocator.Error `json:"error,omitzero"`
 }
 
 // Indexed is one thing, with the index at which it was so.
@@ -136,15 +139,4 @@ type Status struct {
 type Member struct {
 	ID      string `json:"id"`
 	Address string `json:"address"`
-}
-
-// Master describes the master session.
-type Master struct {
-	// Epoch is 0 if there has been no master.
-	Epoch uint64 `json:"epoch"`
-	// Sequence is the number of its last batch.
-	Sequence uint64 `json:"sequence"`
-	// Mode is "mesos" for a stock Mesos master, and otherwise empty.
-	Mode     string             `json:"mode,omitzero"`
-	Recovery allocator.Recovery `json:"recovery"`
 }

@@ -433,7 +433,7 @@ components:
         403 forbidden
         404 not_found
         405 invalid
-        409 exists, insufficient, offer_gone, agent_gone, fenced, session_expired, bad_sequence
+        409 exists, insufficient, offer_gone, agent_gone, fenced, master_exists, session_expired, bad_sequence
         410 resync
         413 too_large
       content: {application/json: {schema: {$ref: "#/components/schemas/Failure"}}}
@@ -500,13 +500,22 @@ components:
         commands: {type: array, items: {$ref: "#/components/schemas/Command"}, maxItems: 10000}
       dependentRequired: {session: [sequence], sequence: [session]}
     open_session:
-      description: Opens a session or, with an epoch above the present one, the master session.
+      description: Opens a session or, with a candidate or an epoch above the present one, the master session.
       type: object
       additionalProperties: false
       required: [op, key]
-      properties: {op: {const: open_session}, key: {type: string}, epoch: {type: [integer, "null"], minimum: 0}, mode: {type: [string, "null"], enum: [mesos, "", null]}}
+      properties:
+        op: {const: open_session}
+        key: {type: string}
+        epoch: {type: [integer, "null"], minimum: 0}
+        mode: {type: [string, "null"], enum: [mesos, "", null]}
+        candidate:
+          type: [object, "null"]
+          additionalProperties: false
+          required: [name]
+          properties: {name: {type: string}, address: {type: [string, "null"]}, lease_seconds: {type: [number, "null"], minimum: 1, maximum: 3600}}
     close_session:
-      description: Ends a session before it expires.
+      description: Ends a session before it expires, and gives up an elected master's lease.
       type: object
       additionalProperties: false
       required: [op, session]
@@ -1164,6 +1173,7 @@ components:
         pending: {type: integer, minimum: 0}
         session: {type: string}
         cursor: {type: string}
+        epoch: {type: integer, minimum: 1, description: The one that a candidate has won.}
         error: {$ref: "#/components/schemas/Error"}
     OperationStatus:
       type: object
@@ -1196,7 +1206,7 @@ components:
         code:
           type: string
           enum:
-            [invalid, unauthenticated, forbidden, not_found, exists, insufficient, offer_gone, agent_gone, fenced, session_expired,
+            [invalid, unauthenticated, forbidden, not_found, exists, insufficient, offer_gone, agent_gone, fenced, master_exists, session_expired,
              bad_sequence, resync, too_large, overloaded, unavailable, outcome_unknown]
         message: {type: string}
     Failure: {type: object, required: [error], properties: {error: {$ref: "#/components/schemas/Error"}}}
@@ -1492,13 +1502,18 @@ components:
     Master:
       description: It has an index and a cursor when it is the whole of a reply.
       type: object
-      required: [epoch, sequence, recovery]
+      required: [epoch, sequence, live, recovery]
       properties:
         index: {type: integer, minimum: 0}
         cursor: {type: string}
         epoch: {type: integer, minimum: 0}
         sequence: {type: integer, minimum: 0}
         mode: {type: string}
+        name: {type: string}
+        address: {type: string}
+        lease_seconds: {type: number}
+        live: {type: boolean}
+        last_heard_seconds: {type: number}
         recovery: {$ref: "#/components/schemas/Recovery"}
     Recovery:
       type: object

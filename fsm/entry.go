@@ -108,12 +108,13 @@ func decodeBatch(encoded []byte, version uint32) (part, error) {
 	if err != nil {
 		return part{}, err
 	}
-	for _, step := range batch.Steps {
-		if step.Command != nil && step.Command.Admit(version) != nil {
-			return part{}, fmt.Errorf("format %d has no command %q", version, step.Command.Command.Op())
+	loaded := loadPart(batch)
+	for _, step := range loaded.Steps {
+		if step.Admit(version) != nil {
+			return part{}, fmt.Errorf("format %d has no command %q", version, step.Op())
 		}
 	}
-	return loadPart(batch), nil
+	return loaded, nil
 }
 
 func checkVersion(version uint32) error {

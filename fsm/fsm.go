@@ -32,8 +32,9 @@ type FSM struct {
 
 	mu      sync.Mutex
 	state   machine
-	broken  error // set once an entry could not be applied; nothing is applied after it
-	view    *View // of the present index, if anyone has asked
+	broken  error     // set once an entry could not be applied; nothing is applied after it
+	view    *View     // of the present index, if anyone has asked
+	applied time.Time // when the state last changed; it is only for display
 	history history
 	changed chan struct{} // closed by the next entry; nil if nobody waits
 
@@ -49,6 +50,7 @@ type machine struct {
 	allocator *allocator.State
 	sessions  sessions
 	staged    staged
+	term      uint64 // of the entry that is being applied
 }
 
 type progress struct {
@@ -120,6 +122,7 @@ func (m *machine) apply(index, term uint64, entry decoded) ([]Outcome, allocator
 	if m.Incarnation == "" {
 		m.Incarnation, m.allocator = entry.Incarnation, allocator.NewInFormat(entry.Incarnation, m.Format)
 	}
+	before := m.Now
 	// An entry that was made before an upgrade has no wall clock, so the accounts would have no day for its time.
 	if m.Index = index; entry.Version >= m.Format {
 		m.Now = max(m.Now, entry.Time)
@@ -131,12 +134,14 @@ func (m *machine) apply(index, term uint64, entry decoded) ([]Outcome, allocator
 	m.allocator.Advance(m.Index, m.Now)
 	m.allocator.Budget(entry.Work)
 	m.sessions.expire(m.Now)
+	m.term = term
+	m.extendLease(before)
 	withheld := m.sessions.withholdsOffers()
 	if entry.Term == term && !withheld {
 		m.allocator.Lend(entry.Estimates)
-		m.allocator.Commit(entry.plan, m.sessions.describeMaster().Sequence)
+		m.allocator.Commit(entry.plan, m.sessions.masterSequence())
 	}
-	epoch := m.sessions.describeMaster().Epoch
+	epoch := m.sessions.epoch()
 	outcomes := make([]Outcome, len(entry.batches))
 	for i, batch := range entry.batches {
 		outcomes[i].Deferred = m.allocator.Spent()
@@ -148,7 +153,7 @@ func (m *machine) apply(index, term uint64, entry decoded) ([]Outcome, allocator
 	m.allocator.Upgrade(m.Format)
 	effects := m.allocator.Drain()
 	effects.Cycle = effects.Cycle || withheld && !m.sessions.withholdsOffers()
-	if newer := m.sessions.describeMaster().Epoch; newer != epoch {
+	if newer := m.sessions.epoch(); newer != epoch {
 		effects.Events = append(effects.Events, allocator.Event{Type: allocator.EventFenced, Epoch: newer})
 	}
 	if m.staged.Term != term {
@@ -171,7 +176,7 @@ func (m *machine) apply(index, term uint64, entry decoded) ([]Outcome, allocator
 }
 
 func (f *FSM) announce() {
-	f.view = nil
+	f.view, f.applied = nil, time.Now()
 	f.format.Store(f.state.Format)
 	f.index.Store(f.state.Index)
 	if f.changed != nil {
@@ -198,7 +203,8 @@ type View struct {
 	Format      uint32
 	Alarms      []api.Alarm
 
-	masterCursor string // where the master session was opened
+	masterCursor string    // where the master session was opened
+	masterHeard  time.Time // by this node's clock; zero if there is no such session
 }
 
 // View returns the state that this replica has reached. Reading it holds up nothing.
@@ -207,12 +213,15 @@ func (f *FSM) View() *View {
 	defer f.mu.Unlock()
 	if f.view == nil {
 		f.view = f.state.view()
+		if s := f.state.sessions.master; s != nil && s.Token != "" {
+			f.view.masterHeard = f.applied.Add(s.Used - f.state.Now)
+		}
 	}
 	return f.view
 }
 
 func (m *machine) view() *View {
-	v := &View{Allocator: m.allocator.View(), Index: m.Index, Cursor: m.cursor(), Master: m.sessions.describeMaster(), Incarnation: m.Incarnation, Format: m.Format}
+	v := &View{Allocator: m.allocator.View(), Index: m.Index, Cursor: m.cursor(), Master: m.describeMaster(), Incarnation: m.Incarnation, Format: m.Format}
 	if master := m.sessions.master; master != nil {
 		v.masterCursor = master.Cursor
 	}
@@ -261,7 +270,7 @@ func (f *FSM) Summary() Summary {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	deadline, pending := f.state.allocator.Deadline()
-	if expiry, found := f.state.sessions.deadline(); found {
+	if expiry := f.state.sessions.deadline(f.state.Now); expiry != never {
 		deadline, pending = min(deadline, expiry), true
 	}
 	return Summary{

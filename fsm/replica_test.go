@@ -15,18 +15,19 @@ import (
 	"github.com/allot/allot/api"
 )
 
-// A replica is a state machine with a log that the test writes, all in term 1.
+// A replica is a state machine with a log that the test writes.
 type replica struct {
 	*FSM
 	t      require.TestingT
 	index  uint64
+	term   uint64
 	now    time.Duration
 	work   int // of an entry, or zero for the default
 	halted error
 }
 
 func newReplica(t require.TestingT) *replica {
-	r := &replica{t: t}
+	r := &replica{t: t, term: 1}
 	r.FSM = New(func(err error) { r.halted = err })
 	r.commit(Entry{Incarnation: "test", Format: Format})
 	return r
@@ -45,7 +46,7 @@ func (r *replica) commit(entry Entry) []Outcome {
 
 func (r *replica) applyData(data []byte) any {
 	r.index++
-	return r.Apply(&raft.Log{Index: r.index, Term: 1, Data: data})
+	return r.Apply(&raft.Log{Index: r.index, Term: r.term, Data: data})
 }
 
 func (r *replica) submit(batch api.Batch) Outcome {

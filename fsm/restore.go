@@ -49,14 +49,14 @@ func (m *machine) stage(part RestorePart, term uint64) *allocator.Error {
 	}
 	m.allocator, m.Now = backup.allocator, max(m.Now, backup.Now)
 	m.allocator.Upgrade(m.Format)
-	m.reincarnate(part.Incarnation, backup.sessions.describeMaster().Epoch)
+	m.reincarnate(part.Incarnation, backup.sessions.epoch())
 	return nil
 }
 
 // reincarnate ends every session. The last master may open a new one with its
 // own epoch, and those before it stay fenced.
 func (m *machine) reincarnate(incarnation string, epoch uint64) {
-	epoch = max(epoch, m.sessions.describeMaster().Epoch)
+	epoch = max(epoch, m.sessions.epoch())
 	m.Incarnation, m.Divergence, m.sessions = incarnation, "", newSessions()
 	if epoch > 0 {
 		m.sessions.master = &session{Epoch: epoch}

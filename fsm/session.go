@@ -1,8 +1,8 @@
 package fsm
 
 import (
-	"bytes"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -21,11 +21,7 @@ const (
 	maxKeptBytes = 256 << 20
 )
 
-// No command runs once its batch's reply has this many bytes. The leader's next part refuses the rest.
-const fullReplyBytes = 16 << 20
-
-// refusalBytes stands for the length of any refusal's message, since wording must not bear on the state.
-const refusalBytes = 512
+const never time.Duration = math.MaxInt64
 
 // session is an immutable record.
 type session struct {
@@ -46,6 +42,8 @@ type session struct {
 	// Unfinished says that Reply has results for only the first steps of the batch. A repeat goes on from there.
 	Unfinished bool
 	ReplyBytes int
+
+	Lease lease // zero unless it is the session of an elected master
 }
 
 // withoutWording returns a copy whose reply has codes and states, and no messages.
@@ -78,23 +76,6 @@ func newSessions() sessions {
 	return sessions{idlest: new(btree.Map[uint64, *session]), byToken: map[string]*session{}, byKey: map[string]*session{}}
 }
 
-func (ss *sessions) describeMaster() api.Master {
-	if ss.master == nil {
-		return api.Master{}
-	}
-	master := api.Master{Epoch: ss.master.Epoch, Sequence: ss.master.Sequence, Mode: ss.master.Mode}
-	if ss.master.Unfinished {
-		master.Sequence-- // An offer that is made now crosses the rest of the batch.
-	}
-	return master
-}
-
-// withholdsOffers reports whether a Mesos master's batch is half applied. Its module tells by an offer's
-// sequence alone whether add_agent has ended the offer, so none may fall between the commands of a batch.
-func (ss *sessions) withholdsOffers() bool {
-	return ss.master != nil && ss.master.Unfinished && ss.master.Mode == api.ModeMesos
-}
-
 func (ss *sessions) put(s *session) {
 	if s.Epoch > 0 {
 		ss.master = s
@@ -109,10 +90,18 @@ func (ss *sessions) put(s *session) {
 func (ss *sessions) touch(s session, now time.Duration) {
 	ss.serial++
 	s.Used, s.Serial = now, ss.serial
+	if s.elected() {
+		s.Lease.Expires = now + s.Lease.Length
+	}
 	ss.put(&s)
 }
 
 func (ss *sessions) close(token string) {
+	if s := ss.master; s.elected() && s.Token == token {
+		resigned := *s
+		resigned.Lease.Resigned, resigned.Reply, resigned.Unfinished = true, api.Reply{}, false
+		ss.master = &resigned
+	}
 	if s := ss.byToken[token]; s != nil {
 		ss.idlest.Delete(s.Serial)
 		ss.keptBytes -= s.ReplyBytes
@@ -121,11 +110,16 @@ func (ss *sessions) close(token string) {
 	}
 }
 
-func (ss *sessions) deadline() (time.Duration, bool) {
+// deadline is when a session or the master's lease next runs out, or never.
+func (ss *sessions) deadline(now time.Duration) time.Duration {
+	deadline := never
 	if _, s, found := ss.idlest.Min(); found {
-		return s.Used + sessionIdleTime, true
+		deadline = s.Used + sessionIdleTime
 	}
-	return 0, false
+	if ss.master.hasLiveLease(now) {
+		deadline = min(deadline, ss.master.Lease.Expires)
+	}
+	return deadline
 }
 
 func (ss *sessions) expire(now time.Duration) {
@@ -138,38 +132,35 @@ func (ss *sessions) expire(now time.Duration) {
 	}
 }
 
-// masterPrefix begins the token of every master's session. So the token of an earlier master is
-// recognized, and fenced, without a record of it.
-func (m *machine) masterPrefix() string { return m.Incarnation + "-M" }
-
 func (m *machine) open(request api.OpenSession) api.Result {
-	ss := &m.sessions
-	s := ss.byKey[request.Key]
-	if request.Epoch != nil {
-		s = ss.master
-		present := ss.describeMaster().Epoch
-		switch {
-		case *request.Epoch > present, s != nil && s.Token == "" && *request.Epoch == present:
-			s = &session{Token: fmt.Sprint(m.masterPrefix(), ss.serial+1), Key: request.Key, Epoch: *request.Epoch, Mode: request.Mode, Cursor: m.cursor()}
-			m.allocator.Recover()
-			if s.Mode == api.ModeMesos {
-				m.allocator.Mirror()
-			}
-		case s == nil || s.Epoch != *request.Epoch || s.Key != request.Key || s.Mode != request.Mode:
-			return api.Result{Error: allocator.CodeFenced.Errorf("epoch: %d is not above the present master's, %d", *request.Epoch, present)}
-		}
-	} else if s == nil {
-		s = &session{Token: fmt.Sprint(m.Incarnation, "-S", ss.serial+1), Key: request.Key, Cursor: m.cursor()}
+	s := m.sessions.byKey[request.Key]
+	var refusal *allocator.Error
+	switch {
+	case request.Candidate != nil:
+		s, refusal = m.elect(request)
+	case request.Epoch != nil:
+		s, refusal = m.takeEpoch(request)
+	case s == nil:
+		s = &session{Token: fmt.Sprint(m.Incarnation, "-S", m.sessions.serial+1), Key: request.Key, Cursor: m.cursor()}
 	}
-	ss.touch(*s, m.Now)
-	ss.expire(m.Now)
-	return api.Result{Session: s.Token, Cursor: s.Cursor}
+	if refusal != nil {
+		return api.Result{Error: refusal}
+	}
+	m.sessions.touch(*s, m.Now)
+	m.sessions.expire(m.Now)
+	result := api.Result{Session: s.Token, Cursor: s.Cursor}
+	if request.Candidate != nil {
+		result.Epoch = s.Epoch
+	}
+	return result
 }
 
 // find returns a live session, or says why there is none.
 func (m *machine) find(token string) (*session, *allocator.Error) {
 	master := m.sessions.master
 	switch {
+	case master != nil && master.Token == token && master.Lease.Resigned:
+		return nil, allocator.CodeSessionExpired.Errorf("session: the master of epoch %d has closed it", master.Epoch)
 	case master != nil && master.Token == token:
 		return master, nil
 	case master != nil && strings.HasPrefix(token, m.masterPrefix()):
@@ -178,79 +169,4 @@ func (m *machine) find(token string) (*session, *allocator.Error) {
 		return nil, allocator.CodeSessionExpired.Errorf("session: %.64q has ended, or was never opened", token)
 	}
 	return m.sessions.byToken[token], nil
-}
-
-// applyOnce runs the steps of a part that its session has not run yet, until the budget is spent.
-func (m *machine) applyOnce(batch part) Outcome {
-	if batch.Session == "" {
-		return m.run(Outcome{}, batch.Steps, false)
-	}
-	s, refusal := m.find(batch.Session)
-	var sofar Outcome
-	switch {
-	case refusal != nil:
-		return Outcome{Refusal: refusal}
-	case s.Unfinished && batch.Sequence != s.Sequence:
-		return Outcome{Refusal: allocator.CodeBadSequence.Errorf("sequence: got %d, and batch %d is not finished; send that again", batch.Sequence, s.Sequence)}
-	case batch.Sequence == s.Sequence+1:
-	case batch.Sequence != s.Sequence || s.Sequence == 0:
-		return Outcome{Refusal: allocator.CodeBadSequence.Errorf("sequence: got %d, and the next is %d", batch.Sequence, s.Sequence+1)}
-	case !bytes.Equal(batch.Digest, s.Digest):
-		return Outcome{Refusal: allocator.CodeBadSequence.Errorf("sequence: %d was used for other commands", batch.Sequence)}
-	default:
-		sofar = Outcome{Reply: s.Reply, replyBytes: s.ReplyBytes}
-		if !s.Unfinished {
-			return sofar
-		}
-	}
-	// Two requests may be taking the same batch through the log, so a part can be behind the session.
-	done := len(sofar.Reply.Results) - batch.before
-	if done < 0 {
-		return Outcome{Refusal: allocator.CodeBadSequence.Errorf("sequence: the start of batch %d is missing", batch.Sequence)}
-	}
-	sofar = m.run(sofar, batch.Steps[min(done, len(batch.Steps)):], s.Epoch > 0)
-	next := *s
-	next.Sequence, next.Digest, next.Reply, next.ReplyBytes = batch.Sequence, batch.Digest, sofar.Reply, sofar.replyBytes
-	next.Unfinished = len(sofar.Reply.Results) < batch.before+len(batch.Steps)+batch.after
-	m.sessions.touch(next, m.Now)
-	return sofar
-}
-
-// run adds the results of steps to an outcome, until the budget is spent or the reply is full. It may
-// append in place: only the newest record of a session is ever extended, and older ones keep their length.
-func (m *machine) run(o Outcome, steps []api.Step, byMaster bool) Outcome {
-	o.Reply.Index = m.Index
-	if o.Reply.Results == nil {
-		o.Reply.Results = make([]api.Result, 0, len(steps))
-	}
-	for _, step := range steps {
-		// Refusals cost next to nothing, and those of a full reply must not be parted from one another.
-		if step.Malformed == nil && (m.allocator.Spent() || o.replyBytes >= fullReplyBytes) {
-			break
-		}
-		var result api.Result
-		switch {
-		case step.Command != nil && !byMaster && m.allocator.MasterOnly(step.Command.Command) != nil:
-			result.Error = m.allocator.MasterOnly(step.Command.Command)
-		case step.Command != nil:
-			result.Result, result.Error = m.allocator.ApplyLogged(step.Command.Command)
-			if result.Error != nil && result.Error.Code == allocator.CodeOverloaded {
-				return o
-			}
-		case step.Open != nil:
-			result = m.open(*step.Open)
-		case step.Close != nil:
-			m.sessions.close(step.Close.Session)
-		default:
-			result.Error = step.Malformed
-		}
-		o.Reply.Results = append(o.Reply.Results, result)
-		if m.Format > firstFormat {
-			o.replyBytes += m.allocator.Size(result.Result)
-			if result.Error != nil {
-				o.replyBytes += refusalBytes
-			}
-		}
-	}
-	return o
 }

@@ -86,6 +86,15 @@ type storedOpen struct {
 	Key   string  `msgpack:"key"`
 	Epoch *uint64 `msgpack:"epoch"`
 	Mode  string  `msgpack:"mode,omitempty"`
+
+	// From format 2.
+	Candidate *storedCandidate `msgpack:"candidate,omitempty"`
+}
+
+type storedCandidate struct {
+	Name    string        `msgpack:"name"`
+	Address string        `msgpack:"address"`
+	Lease   time.Duration `msgpack:"lease"`
 }
 
 type storedClose struct {
@@ -100,7 +109,10 @@ type storedError struct {
 func storeStep(step api.Step) storedStep {
 	s := storedStep{Command: step.Command, Malformed: (*storedError)(step.Malformed)}
 	if step.Open != nil {
-		s.Open = &storedOpen{step.Open.Key, step.Open.Epoch, step.Open.Mode}
+		s.Open = &storedOpen{step.Open.Key, step.Open.Epoch, step.Open.Mode, nil}
+		if c := step.Open.Candidate; c != nil {
+			s.Open.Candidate = &storedCandidate{c.Name, c.Address, c.Lease()}
+		}
 	}
 	if step.Close != nil {
 		s.Close = &storedClose{step.Close.Session}
@@ -114,6 +126,9 @@ func loadPart(s storedBatch[storedStep]) part {
 		batch.Steps[i] = api.Step{Command: step.Command, Malformed: (*allocator.Error)(step.Malformed)}
 		if step.Open != nil {
 			batch.Steps[i].Open = &api.OpenSession{Key: step.Open.Key, Epoch: step.Open.Epoch, Mode: step.Open.Mode}
+			if c := step.Open.Candidate; c != nil {
+				batch.Steps[i].Open.Candidate = &api.Candidate{Name: c.Name, Address: c.Address, LeaseSeconds: new(c.Lease.Seconds())}
+			}
 		}
 		if step.Close != nil {
 			batch.Steps[i].Close = &api.CloseSession{Session: step.Close.Session}
@@ -159,8 +174,18 @@ type storedSession struct {
 	Serial   uint64        `msgpack:"serial"`
 
 	// From format 2.
-	Unfinished bool `msgpack:"unfinished,omitempty"`
-	ReplyBytes int  `msgpack:"reply_bytes,omitempty"`
+	Unfinished bool         `msgpack:"unfinished,omitempty"`
+	ReplyBytes int          `msgpack:"reply_bytes,omitempty"`
+	Lease      *storedLease `msgpack:"lease,omitempty"`
+}
+
+type storedLease struct {
+	Name     string        `msgpack:"name"`
+	Address  string        `msgpack:"address"`
+	Length   time.Duration `msgpack:"length"`
+	Expires  time.Duration `msgpack:"expires"`
+	Resigned bool          `msgpack:"resigned"`
+	Term     uint64        `msgpack:"term"`
 }
 
 type storedReply struct {
@@ -187,7 +212,11 @@ func storeSession(s *session) (storedSession, error) {
 		}
 		reply.Results[i] = storedResult{result, r.Session, r.Cursor, (*storedError)(r.Error)}
 	}
-	return storedSession{s.Token, s.Key, s.Epoch, s.Mode, s.Cursor, s.Sequence, s.Digest, reply, s.Used, s.Serial, s.Unfinished, s.ReplyBytes}, nil
+	stored := storedSession{s.Token, s.Key, s.Epoch, s.Mode, s.Cursor, s.Sequence, s.Digest, reply, s.Used, s.Serial, s.Unfinished, s.ReplyBytes, nil}
+	if s.elected() {
+		stored.Lease = new(storedLease(s.Lease))
+	}
+	return stored, nil
 }
 
 func (s storedSession) value() (_ *session, err error) {
@@ -199,5 +228,9 @@ func (s storedSession) value() (_ *session, err error) {
 		reply.Results[i] = api.Result{Session: r.Session, Cursor: r.Cursor, Error: (*allocator.Error)(r.Error)}
 		err = errors.Join(err, reply.Results[i].Result.UnmarshalBinary(r.Result))
 	}
-	return &session{s.Token, s.Key, s.Epoch, s.Mode, s.Cursor, s.Sequence, s.Digest, reply, s.Used, s.Serial, s.Unfinished, s.ReplyBytes}, err
+	loaded := &session{s.Token, s.Key, s.Epoch, s.Mode, s.Cursor, s.Sequence, s.Digest, reply, s.Used, s.Serial, s.Unfinished, s.ReplyBytes, lease{}}
+	if s.Lease != nil {
+		loaded.Lease = lease(*s.Lease)
+	}
+	return loaded, err
 }

@@ -39,10 +39,8 @@ func NewSubmission(batch api.Batch, format uint32) (*Submission, error) {
 	defer msgpack.PutEncoder(enc)
 	ends := make([]int, 1, 1+len(batch.Steps))
 	for _, step := range batch.Steps {
-		if step.Command != nil {
-			if refusal := step.Command.Admit(format); refusal != nil {
-				step = api.Step{Malformed: refusal}
-			}
+		if refusal := step.Admit(format); refusal != nil {
+			step = api.Step{Malformed: refusal}
 		}
 		if err := enc.Encode(storeStep(step)); err != nil {
 			return nil, err

@@ -53,9 +53,11 @@ func (x *exchange) forbidden(what string, allowed security.Roles) *allocator.Err
 func (x *exchange) permit(step api.Step) api.Step {
 	var refusal *allocator.Error
 	switch {
-	case step.Open != nil && step.Open.Epoch != nil:
+	case step.Open != nil && step.Open.ForMaster():
 		// Not even an admin may open the master session, because that would fence the real master.
 		refusal = x.forbidden("opening the master session", security.Master)
+	case step.Close != nil:
+		refusal = x.permitSession(&step.Close.Session)
 	case step.Command != nil:
 		op := step.Command.Command.Op()
 		refusal = x.forbidden(op, commandRoles[op])

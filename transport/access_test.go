@@ -83,6 +83,8 @@ func TestASecuredCluster(t *testing.T) {
 			{commands, `{"op":"set_weights","weights":{"web":2}}`, [5]int{401, 401, 403, 200, 200}},
 			{commands, `{"op":"resume"}`, [5]int{401, 401, 403, 403, 200}},
 			{commands, `{"op":"open_session","key":"k","epoch":1}`, [5]int{401, 401, 403, 200, 403}},
+			{commands, `{"op":"open_session","key":"k","candidate":{"name":""}}`, [5]int{401, 401, 403, 400, 400}},
+			{commands, `{"op":"close_session","session":"x-M1"}`, [5]int{401, 401, 403, 200, 403}},
 		} {
 			for i, token := range []string{"", "x", "r", "m", "a"} {
 				status, text := send(node, token, rule.route, rule.body)

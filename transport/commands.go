@@ -17,8 +17,6 @@ import (
 	"github.com/allot/allot/internal/strictjson"
 )
 
-const maxKeyBytes = 255
-
 func (x *exchange) commands() error {
 	if _, err := x.parameters(); err != nil {
 		return err
@@ -55,8 +53,8 @@ func (x *exchange) command(body []byte) error {
 		return step.Malformed
 	}
 	// The format is checked here, because a leader of an older version would only say that the command is unknown.
-	tooNew := func() *allocator.Error { return step.Command.Admit(x.node.FSM().Format()) }
-	if step.Command != nil && tooNew() != nil {
+	tooNew := func() *allocator.Error { return step.Admit(x.node.FSM().Format()) }
+	if tooNew() != nil {
 		if err := x.withTimeout(x.r.Context(), func(ctx context.Context) error { return x.catchUp(ctx, "/v1/master") }); err != nil {
 			return err
 		}
@@ -106,7 +104,7 @@ func parseBatch(body []byte) (request batchRequest, err error) {
 		return request, allocator.CodeTooLarge.Errorf("commands: there are more than %d", api.MaxBatchCommands)
 	case err != nil:
 		return request, allocator.CodeInvalid.Errorf(`%v (a body is one command, with "op", or a batch, with "commands")`, strictjson.Explain(err))
-	case request.Session != nil && (*request.Session == "" || len(*request.Session) > maxKeyBytes):
+	case request.Session != nil && (*request.Session == "" || len(*request.Session) > api.MaxKeyBytes):
 		return request, allocator.CodeInvalid.Errorf("session: want a token from %s", api.OpOpenSession)
 	case (request.Session == nil) != (request.Sequence == nil):
 		return request, allocator.CodeInvalid.Errorf("session and sequence: give both or neither")
@@ -140,10 +138,8 @@ func parseStep(data []byte, inSession bool) (step api.Step) {
 	case inSession && (op == api.OpOpenSession || op == api.OpCloseSession):
 		err = errors.New("op: " + op + " cannot be sent within a session")
 	case op == api.OpOpenSession:
-		if step.Open, err = strictjson.Unmarshal[*api.OpenSession](data); err == nil && (step.Open.Key == "" || len(step.Open.Key) > maxKeyBytes) {
-			err = errors.New("key: want 1 to 255 bytes that no other client would choose")
-		} else if err == nil && step.Open.Mode != "" && (step.Open.Mode != api.ModeMesos || step.Open.Epoch == nil) {
-			err = errors.New(`mode: the only one is "mesos", and it needs an epoch`)
+		if step.Open, err = strictjson.Unmarshal[*api.OpenSession](data); err == nil {
+			err = step.Open.Check()
 		}
 	case op == api.OpCloseSession:
 		step.Close, err = strictjson.Unmarshal[*api.CloseSession](data)

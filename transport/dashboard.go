@@ -58,7 +58,7 @@ func (x *exchange) summarize(memo *dashboard.Memo[survey.Summary]) error {
 		Master api.Master `json:"master"`
 		Paused bool       `json:"paused"`
 		survey.Summary
-	}{x.node.Status(), view.Master, view.Allocator.Paused(), summary})
+	}{x.node.Status(), view.MasterNow(), view.Allocator.Paused(), summary})
 }
 
 // sumUsage needs the leader's samples. They are not in the log, so it waits for no barrier.

@@ -184,7 +184,7 @@ func (x *exchange) master() error {
 			Index  uint64 `json:"index"`
 			Cursor string `json:"cursor"`
 			api.Master
-		}{view.Index, view.Cursor, view.Master})
+		}{view.Index, view.Cursor, view.MasterNow()})
 	})
 }
 

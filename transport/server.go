@@ -154,6 +154,7 @@ var statuses = map[allocator.Code]int{
 	allocator.CodeInsufficient:    http.StatusConflict,
 	allocator.CodeOfferGone:       http.StatusConflict,
 	allocator.CodeAgentGone:       http.StatusConflict,
+	allocator.CodeMasterExists:    http.StatusConflict,
 	allocator.CodeFenced:          http.StatusConflict,
 	allocator.CodeSessionExpired:  http.StatusConflict,
 	allocator.CodeBadSequence:     http.StatusConflict,

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -80,6 +81,27 @@ func (as Attributes) Check() error {
 		}
 	}
 	return nil
+}
+
+// Get returns the text of the first value that has this name.
+func (as Attributes) Get(name string) (value string, found bool) {
+	for _, a := range as {
+		if a.Name == name {
+			return a.Value(), true
+		}
+	}
+	return "", false
+}
+
+// Value returns the attribute's value as text, such as "r1", "10" or "[1-5]".
+func (a Attribute) Value() string {
+	switch a.Type {
+	case TypeScalar:
+		return strconv.FormatFloat(a.Scalar, 'f', -1, 64)
+	case TypeRanges:
+		return strings.TrimPrefix(Resource{Kind: Kind{Type: a.Type}, Ranges: a.Ranges}.String(), ":")
+	}
+	return a.Text
 }
 
 // Equal reports whether the lists are equally long, and each attribute of

@@ -32,7 +32,7 @@ type nodeStatus struct {
 func statusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "status",
-		Short:   "Show the nodes, the leader, alarms, and the master's recovery",
+		Short:   "Show the nodes, the leader, alarms, and the master with its recovery",
 		Long:    "Show what each endpoint says of itself. The exit status is 1 unless a leader serves.",
 		Example: "  allot status --endpoints 127.0.0.1:7460,127.0.0.1:7461,127.0.0.1:7462",
 		Args:    arguments(cobra.NoArgs),
@@ -108,7 +108,7 @@ func (s *clusterStatus) print(cmd *cobra.Command) error {
 	case s.Master.Epoch == 0:
 		fmt.Fprintln(out, "\nNo master has opened a session.")
 	default:
-		fmt.Fprintf(out, "\nThe master has epoch %d. %s\n", s.Master.Epoch, describeRecovery(s.Master.Recovery))
+		fmt.Fprintf(out, "\n%s\n%s\n", printable(describeMaster(*s.Master)), describeRecovery(s.Master.Recovery))
 	}
 	for _, a := range s.alarms() {
 		// The master's own account of that one says more.
@@ -144,6 +144,24 @@ func (s *clusterStatus) alarms() []client.Alarm {
 		}
 	}
 	return alarms
+}
+
+func describeMaster(m client.Master) string {
+	who := "master"
+	if m.Name != "" {
+		who += " " + m.Name
+	}
+	if m.Address != "" {
+		who += " at " + m.Address
+	}
+	text := fmt.Sprintf("The %s has epoch %d.", who, m.Epoch)
+	if !m.Live {
+		text = fmt.Sprintf("No master leads. The last %s had epoch %d.", who, m.Epoch)
+	}
+	if m.LastHeardSeconds != nil {
+		text += fmt.Sprintf(" It was last heard %v ago.", time.Duration(*m.LastHeardSeconds)*time.Second)
+	}
+	return text
 }
 
 func describeRecovery(r allocator.Recovery) string {

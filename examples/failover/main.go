@@ -15,8 +15,8 @@ import (
 
 	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/allocator/resources"
+	"github.com/allot/allot/allottest"
 	"github.com/allot/allot/client"
-	"github.com/allot/allot/server/devcluster"
 )
 
 func main() {
@@ -32,15 +32,12 @@ func main() {
 func run(ctx context.Context, dir string, out io.Writer) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	nodes, err := devcluster.Start(ctx, devcluster.Config{Dir: dir})
+	nodes, err := allottest.Start(ctx)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = nodes.Close() }() // Their data is thrown away.
-	allot, err := client.New(nodes.Endpoints())
-	if err != nil {
-		return err
-	}
+	allot := nodes.Client()
 
 	a := agent{id: "a1", file: filepath.Join(dir, "a1.json")}
 	show := func(when string) error {
@@ -70,11 +67,7 @@ func run(ctx context.Context, dir string, out io.Writer) error {
 		return err
 	}
 
-	leader, err := nodes.Leader(ctx)
-	if err != nil {
-		return err
-	}
-	if err := errors.Join(first.Close(ctx), leader.Kill()); err != nil {
+	if err := errors.Join(first.Close(ctx), nodes.KillLeader(ctx)); err != nil {
 		return err
 	}
 	fmt.Fprintln(out, "The master dies, and so does Allot's leader.")

@@ -1,5 +1,5 @@
-// Command master is a whole cluster master: it registers two agents and a
-// framework, and runs five tasks on what Allot offers. Start "allot dev" first.
+// Command master is a whole cluster master that takes offers: it registers two agents
+// and a framework, and runs five tasks on what Allot offers. Start "allot dev" first.
 package main
 
 import (
@@ -34,16 +34,20 @@ func run(ctx context.Context, endpoints []string, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	// A real master takes its epoch from the election that it has won.
-	last, err := allot.Master(ctx)
-	if err != nil {
-		return err
-	}
-	master, err := allot.OpenMaster(ctx, last.Epoch+1)
-	if err != nil {
-		return err
-	}
+	offers := make(chan client.Offer)
+	return allot.Lead(ctx, client.MasterConfig{
+		Name: "example",
+		Offer: func(ctx context.Context, _ *client.ElectedMaster, offer client.Offer) {
+			select {
+			case offers <- offer:
+			case <-ctx.Done():
+			}
+		},
+		Serve: func(ctx context.Context, master *client.ElectedMaster) error { return serve(ctx, master, offers, out) },
+	})
+}
 
+func serve(ctx context.Context, master *client.ElectedMaster, offers <-chan client.Offer, out io.Writer) error {
 	machine, task := resources.MustParse("cpus:4;mem:4096"), resources.MustParse("cpus:1;mem:512")
 	for _, command := range []allocator.Command{
 		allocator.AddAgent{Agent: "example-1", Total: machine},
@@ -54,17 +58,15 @@ func run(ctx context.Context, endpoints []string, out io.Writer) error {
 			return err
 		}
 	}
-
-	launched := 0
-	for event, err := range master.Events(ctx) {
-		if err != nil {
-			return err // The context has ended, or a newer master has taken over.
+	for launched := 0; launched < 5; {
+		var offer client.Offer
+		select {
+		case offer = <-offers:
+		case <-ctx.Done():
+			return ctx.Err()
 		}
-		if event.Type != allocator.EventOffer {
-			continue
-		}
-		answer := allocator.Accept{Framework: event.Framework, Offers: []string{event.ID}, RefuseSeconds: 5}
-		for left := event.Resources; left.Contains(task) && launched+len(answer.Use) < 5; left = left.Sub(task) {
+		answer := allocator.Accept{Framework: offer.Framework, Offers: []string{offer.ID}, RefuseSeconds: 5}
+		for left := offer.Resources; left.Contains(task) && launched+len(answer.Use) < 5; left = left.Sub(task) {
 			answer.Use = append(answer.Use, allocator.Launch{Executor: fmt.Sprint("task-", launched+len(answer.Use)+1), Resources: task})
 		}
 		if _, err := master.Accept(ctx, answer); errors.Is(err, allocator.CodeOfferGone) {
@@ -74,12 +76,10 @@ func run(ctx context.Context, endpoints []string, out io.Writer) error {
 		}
 		// Allot has committed the answer, so the tasks can go to their agent.
 		for _, launch := range answer.Use {
-			fmt.Fprintf(out, "%s runs on %s with %v\n", launch.Executor, event.Agent, launch.Resources)
+			fmt.Fprintf(out, "%s runs on %s with %v\n", launch.Executor, offer.Agent.Hostname, launch.Resources)
 		}
-		if launched += len(answer.Use); launched == 5 {
-			break
-		}
+		launched += len(answer.Use)
 	}
-	_, err = master.Suppress(ctx, allocator.Suppress{Framework: "example"})
-	return errors.Join(err, master.Close(ctx))
+	_, err := master.Suppress(ctx, allocator.Suppress{Framework: "example"})
+	return err
 }

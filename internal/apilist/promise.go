@@ -1,7 +1,7 @@
 package main
 
 // wholePackages keep every exported name. Their paths are relative to the module.
-var wholePackages = []string{"allocator/resources", "allocator/usage", "client"}
+var wholePackages = []string{"allocator/resources", "allocator/usage", "allottest", "client"}
 
 // The package allocator keeps its commands, these names, every type that a kept
 // name refers to, and the constants of those types. The client's methods bring in the events and the reads.

@@ -21,6 +21,7 @@ const (
 // The codes that a cluster adds.
 const (
 	CodeFenced         Code = "fenced"          // a newer master has taken over
+	CodeMasterExists   Code = "master_exists"   // a candidate has met a master whose lease is live
 	CodeSessionExpired Code = "session_expired" // the session has ended, or never was
 	CodeBadSequence    Code = "bad_sequence"    // neither the next batch nor the last again
 	CodeResync         Code = "resync"          // the events after the cursor are no longer kept

@@ -34,7 +34,7 @@ func (*collector) Describe(chan<- *prometheus.Desc) {}
 
 func (c *collector) Collect(metrics chan<- prometheus.Metric) {
 	if view := c.node.TryView(); view != nil {
-		c.last.Store(&replica{view.Allocator.Stats(caps), view.Master, view.Alarms, view.Allocator.Paused()})
+		c.last.Store(&replica{view.Allocator.Stats(caps), view.MasterNow(), view.Alarms, view.Allocator.Paused()})
 	}
 	out, node, last := sink(metrics), c.node.Stats(), c.last.Load()
 	out.node(node)
@@ -88,6 +88,10 @@ func (out sink) recovery(master api.Master) {
 	out.gauge("recovery_agents", "The agents that there were when the latest recovery began.")(float64(r.Agents))
 	out.gauge("recovery_seconds_left", "Time until the agents that are missing are removed.")(r.SecondsLeft)
 	out.gauge("master_epoch", "The epoch of the latest master.")(float64(master.Epoch))
+	out.gauge("master_live", "1 while a master leads.")(flag(master.Live))
+	if heard := master.LastHeardSeconds; heard != nil {
+		out.gauge("master_last_heard_seconds", "Time since the latest master's last batch.")(*heard)
+	}
 }
 
 // alarms exports those that are not raised too, so that their absence is never in doubt.

@@ -2,7 +2,7 @@
 
 import { bar } from "./bars.js";
 import { h } from "./dom.js";
-import { count, number, sentence } from "./format.js";
+import { count, duration, number, sentence } from "./format.js";
 import { href } from "./route.js";
 import { code, link } from "./widgets.js";
 
@@ -34,8 +34,16 @@ export function banners(/** @type {Feed<Summary>} */ { value, error, at }) {
       banner("bad", "No leader.", "An election is under way, or this node cannot reach a majority. What you see may be out of date."),
     ...node.alarms.map(({ alarm, message }) => banner("bad", `Alarm: ${alarm}.`, sentence(message), REMEDIES[alarm])),
     paused && banner("warn", "Allocation is paused.", "No offers are made until the command ", code('{"op": "resume"}'), " is submitted."),
+    master.epoch > 0 && !master.live &&
+      banner("bad", "No master leads.", "Nobody launches what is placed, or answers offers. The last was ", describeMaster(master), "."),
     master.recovery.state !== "complete" && recovery(master.recovery),
   ];
+}
+
+/** @returns {Content[]} */
+export function describeMaster(/** @type {import("./types.js").Master} */ { epoch, name, address, last_heard_seconds: heard }) {
+  return [!!name && [h("bdi", {}, name), !!address && [" at ", h("bdi", {}, address)], ", "], `epoch ${epoch}`,
+    heard !== undefined && `, last heard ${duration(heard)} ago`];
 }
 
 function recovery(/** @type {Recovery} */ { state, agents, missing_agents, missing_frameworks, seconds_left }) {

@@ -40,7 +40,8 @@
  * @typedef {{id: string, leader: string, cluster: string, waiting?: string, term: number, applied_index: number,
  *   members: ClusterNode[], alarms: {alarm: string, message: string}[]}} Status
  * @typedef {{state: string, agents: number, missing_agents: number, missing_frameworks: number, seconds_left: number}} Recovery
- * @typedef {{node: Status, master: {epoch: number, recovery: Recovery}, paused: boolean, agents: Amounts,
+ * @typedef {{epoch: number, name?: string, address?: string, live: boolean, last_heard_seconds?: number, recovery: Recovery}} Master
+ * @typedef {{node: Status, master: Master, paused: boolean, agents: Amounts,
  *   frameworks: Amounts, offers: number, estimator: string, capacity: Capacity, operations: Page<Operation>,
  *   orphans: Page<Orphan>, evictions: Page<Eviction>, released: Page<Eviction>, kept: Amounts,
  *   waiting: {requests: number, members: number}}} Summary

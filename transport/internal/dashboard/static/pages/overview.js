@@ -1,3 +1,4 @@
+import { describeMaster } from "../banners.js";
 import { capacityGauges } from "../bars.js";
 import { h } from "../dom.js";
 import { count, number } from "../format.js";
@@ -32,7 +33,7 @@ export function overviewPage(_, summary) {
       tile("Orphaned reservations", href("operations"), orphans.total, orphaned || "none to give up")),
     h("div.columns", {},
       h("div.stack", {}, card("Capacity", false, gauges.length > 0 ? gauges : note("No agent has been added yet.")), rolesCard()),
-      h("div.stack", {}, nodesCard(summary), usageCard(), lendingCard(summary))),
+      h("div.stack", {}, nodesCard(summary), masterCard(summary), usageCard(), lendingCard(summary))),
   ];
 }
 
@@ -58,7 +59,12 @@ function rolesCard() {
     loaded(roles, ({ items }) => roleTree(items.slice(0, ROLES_SHOWN), "There are no roles yet.")));
 }
 
-function nodesCard(/** @type {Summary} */ { node, master }) {
+function masterCard(/** @type {Summary} */ { master }) {
+  if (master.epoch === 0) return card("Master", false, note("No master has opened a session."));
+  return card("Master", false, h("p", {}, master.live ? "The master is " : "None leads. The last was ", describeMaster(master), "."));
+}
+
+function nodesCard(/** @type {Summary} */ { node }) {
   /** @type {Feed<{items: ClusterNode[]}>} */
   const { value, error } = watch("dashboard/nodes", {}, SELDOM);
   // Only the leader knows who answers, and an earlier leader's word is worth nothing.
@@ -71,5 +77,5 @@ function nodesCard(/** @type {Summary} */ { node, master }) {
       muted(reachable && `index ${number(applied_index)}`),
       badge(id === node.leader ? "leader" : reachable === undefined ? "member" : standing));
   });
-  return card("Nodes", muted(`term ${number(node.term)} · `, master.epoch > 0 ? `master epoch ${master.epoch}` : "no master yet"), h("ul.nodes", {}, rows));
+  return card("Nodes", muted(`term ${number(node.term)}`), h("ul.nodes", {}, rows));
 }
