@@ -35,14 +35,14 @@ export function banners(/** @type {Feed<Summary>} */ { value, error, at }) {
     ...node.alarms.map(({ alarm, message }) => banner("bad", `Alarm: ${alarm}.`, sentence(message), REMEDIES[alarm])),
     paused && banner("warn", "Allocation is paused.", "No offers are made until the command ", code('{"op": "resume"}'), " is submitted."),
     master.epoch > 0 && !master.live &&
-      banner("bad", "No master leads.", "Nobody launches what is placed, or answers offers. The last was ", describeMaster(master), "."),
+      banner("bad", "No master leads.", "Nobody launches what is placed, or answers offers. The last was ", ...describeMaster(master), "."),
     master.recovery.state !== "complete" && recovery(master.recovery),
   ];
 }
 
 /** @returns {Content[]} */
 export function describeMaster(/** @type {import("./types.js").Master} */ { epoch, name, address, last_heard_seconds: heard }) {
-  return [!!name && [h("bdi", {}, name), !!address && [" at ", h("bdi", {}, address)], ", "], `epoch ${epoch}`,
+  return [!!name && h("bdi", {}, name), !!address && " at ", !!address && h("bdi", {}, address), !!name && ", ", `epoch ${epoch}`,
     heard !== undefined && `, last heard ${duration(heard)} ago`];
 }
 

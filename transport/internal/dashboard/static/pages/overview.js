@@ -61,7 +61,7 @@ function rolesCard() {
 
 function masterCard(/** @type {Summary} */ { master }) {
   if (master.epoch === 0) return card("Master", false, note("No master has opened a session."));
-  return card("Master", false, h("p", {}, master.live ? "The master is " : "None leads. The last was ", describeMaster(master), "."));
+  return card("Master", false, h("p", {}, master.live ? "The master is " : "None leads. The last was ", ...describeMaster(master), "."));
 }
 
 function nodesCard(/** @type {Summary} */ { node }) {
