@@ -9,6 +9,7 @@ MESOS_TEST ?=
 # MESOS is a directory with replies of Mesos masters.
 MESOS ?=
 GOLANGCI_LINT ?= golangci-lint
+PROMTOOL ?= promtool
 VERSION ?= $(shell git describe --tags --match 'v[0-9]*' --always --dirty)
 PLATFORMS ?= linux_amd64 linux_arm64 darwin_amd64 darwin_arm64
 
@@ -21,7 +22,7 @@ BENCH ?=
 
 STATIC = CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X main.release=$(VERSION)"
 
-.PHONY: build mesos-module static dist image test test-race test-traces test-workloads test-import test-mesos test-docker test-browser test-upgrade test-openapi chaos chaos-mutants bench lint
+.PHONY: build mesos-module static dist image test test-race test-traces test-workloads test-import test-mesos test-docker test-browser test-upgrade test-openapi test-alerts chaos chaos-mutants bench lint
 
 build:
 	go build -o bin/allot ./cmd/allot
@@ -91,6 +92,11 @@ test-upgrade:
 
 test-openapi:
 	.ci/openapi-client
+
+test-alerts:
+	go test -count=1 -run TestEveryAlert ./deploy
+	$(PROMTOOL) check rules deploy/alerts.yml
+	$(PROMTOOL) test rules deploy/alerts_test.yml
 
 chaos:
 	go run ./jepsen -seed $(SEED) -duration $(DURATION) -runs $(RUNS)

@@ -34,6 +34,7 @@ func (n *Node) Stats() stats.Node {
 	for _, server := range servers(r) {
 		if server.Suffrage == raft.Voter {
 			s.Voters++
+			s.Votes = s.Votes || string(server.ID) == n.store.Identity.Node && !n.progress.RolledBack()
 		} else {
 			s.Nonvoters++
 		}

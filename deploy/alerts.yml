@@ -11,7 +11,8 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot be scraped."
       - alert: AllotQuorumAtRisk
-        expr: sum by (job) (allot_raft_has_leader) <= floor(max by (job) (allot_raft_voters) / 2) + 1 < max by (job) (allot_raft_voters)
+        # A single voter is left out, as its owner has chosen to do without a spare. A node too old to export allot_raft_votes counts as voting.
+        expr: sum by (job) (allot_raft_has_leader unless allot_raft_votes == 0) <= floor((max by (job) (allot_raft_voters) > 1) / 2) + 1
         for: 5m
         labels: {severity: critical}
         annotations:
@@ -75,6 +76,12 @@ groups:
           summary: "Over 5% of the requests to {{ $labels.job }} fail."
   - name: allot-state
     rules:
+      - alert: AllotNoMaster
+        expr: max by (job) (allot_master_live and on (job, instance) allot_raft_leader == 1) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "No master leads {{ $labels.job }}, so nothing is launched."
       - alert: AllotReplicasDiverged
         expr: max by (job) (allot_alarm{alarm="divergence"}) == 1
         labels: {severity: critical}

@@ -72,7 +72,7 @@ type Member struct {
 
 // Node describes one Raft node.
 type Node struct {
-	Leads, HasLeader                                    bool
+	Leads, HasLeader, Votes                             bool
 	Term                                                uint64
 	LastIndex, CommitIndex, AppliedIndex, SnapshotIndex uint64
 	Voters, Nonvoters                                   int

@@ -60,6 +60,7 @@ func (out sink) node(n stats.Node) {
 	out.gauge("raft_applied_index", "The last entry handed to the state machine.")(float64(n.AppliedIndex))
 	out.gauge("raft_snapshot_index", "The last entry in the latest snapshot.")(float64(n.SnapshotIndex))
 	out.gauge("raft_snapshot_bytes", "The size of the latest snapshot.")(float64(n.SnapshotBytes))
+	out.gauge("raft_votes", "1 if this node has a vote.")(flag(n.Votes))
 	out.gauge("raft_voters", "Members that vote.")(float64(n.Voters))
 	out.gauge("raft_nonvoters", "Members that do not vote yet.")(float64(n.Nonvoters))
 	out.counter("raft_leader_changes_total", "New leaders whose first entry this node has stored.", n.LeaderChanges.Load())

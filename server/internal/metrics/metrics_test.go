@@ -64,7 +64,7 @@ func TestWhatIsExported(t *testing.T) {
 	m.ObserveRequest("GET /v1/agents", http.StatusOK, time.Millisecond)
 	require.EventuallyWithT(t, func(t *assert.CollectT) {
 		assert.Subset(t, strings.Split(scrape(t, m), "\n"), []string{
-			`allot_raft_leader 1`, `allot_raft_voters 3`, `allot_master_epoch 7`, `allot_offers 1`,
+			`allot_raft_leader 1`, `allot_raft_voters 3`, `allot_raft_votes 1`, `allot_master_epoch 7`, `allot_offers 1`,
 			`allot_agents{state="registered"} 2`, `allot_agents{state="gone"} 1`, `allot_resources{resource="cpus"} 4`,
 			`allot_role_dominant_share{role="web"} 0.5`, `allot_quota_consumed{resource="cpus",role="web"} 0`,
 			`allot_quota_offered_or_allocated{resource="cpus",role="web"} 2`, `allot_alarm{alarm="divergence"} 0`,
