@@ -62,6 +62,17 @@ func parseAttribute(piece string) (Attribute, error) {
 	return Attribute{Name: name, Type: TypeText, Text: value}, nil
 }
 
+// ValueText writes the value as [ParseAttributes] reads it.
+func (a Attribute) ValueText() string {
+	switch a.Type {
+	case TypeScalar:
+		return strconv.FormatFloat(a.Scalar, 'f', -1, 64)
+	case TypeRanges:
+		return strings.TrimPrefix(Resource{Kind: Kind{Type: a.Type}, Ranges: a.Ranges}.String(), ":")
+	}
+	return a.Text
+}
+
 // Check reports the first attribute that is malformed.
 func (as Attributes) Check() error {
 	for _, a := range as {

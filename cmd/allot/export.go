@@ -96,17 +96,33 @@ func exportAgents(agents []allocator.Agent) (commands []allocator.Command) {
 		}
 		// An agent that was declared gone without ever being added has no hostname.
 		if a.Hostname != "" {
-			// The estimate follows from the settings, and would count twice as part of the total.
-			commands = append(commands, allocator.AddAgent{
-				Agent: a.Agent, Total: a.Total.Sub(a.Estimate), Hostname: a.Hostname, Attributes: a.Attributes,
-				Region: a.Region, Zone: a.Zone, Unavailability: a.Unavailability, Active: &a.Active, Used: a.Allocated,
-			})
+			commands = append(commands, exportAgent(a)...)
 		}
 		if a.State == allocator.Unreachable || a.State == allocator.Gone {
 			commands = append(commands, allocator.RemoveAgent{Agent: a.Agent, Gone: a.State == allocator.Gone})
 		}
 	}
 	return commands
+}
+
+// exportAgent gives what operators have set as commands of its own, so that it is an operator's again once it is submitted.
+func exportAgent(a allocator.Agent) []allocator.Command {
+	// The estimate follows from the settings, and would count twice as part of the total.
+	add := allocator.AddAgent{
+		Agent: a.Agent, Total: a.Total.Sub(a.Estimate), Hostname: a.Hostname, Attributes: a.Attributes,
+		Region: a.Region, Zone: a.Zone, Unavailability: a.Unavailability, Active: new(a.Active || a.DeactivatedByOperator), Used: a.Allocated,
+	}
+	var settings []allocator.Command
+	if a.DeactivatedByOperator {
+		settings = append(settings, allocator.DeactivateAgent{Agent: a.Agent})
+	}
+	if a.UnavailabilityByOperator {
+		add.Unavailability, settings = nil, append(settings, allocator.SetUnavailability{Agent: a.Agent, Unavailability: a.Unavailability})
+	}
+	if a.Drain != nil {
+		settings = append(settings, allocator.DrainAgent{Agent: a.Agent, DeadlineSeconds: a.Drain.SecondsLeft, Reason: a.Drain.Reason})
+	}
+	return append([]allocator.Command{add}, settings...)
 }
 
 func notExported(state client.State) (notes []string) {

@@ -23,6 +23,10 @@ type listing[T any] struct {
 	list                       func(*client.Client, context.Context, ...client.ReadOption) iter.Seq2[T, error]
 	header                     []string
 	row                        func(T) []string
+	// moreHeader names the columns that flags have added to the rows.
+	moreHeader func() []string
+	// keep may leave out items that the cluster cannot filter.
+	keep func(T) bool
 	// act may do something with the items in place of printing them.
 	act func(*cobra.Command, remote, []T) (acted bool, err error)
 }
@@ -49,15 +53,24 @@ func (l listing[T]) command() *cobra.Command {
 	}
 	values := map[string]*string{}
 	for _, name := range l.filters {
-		values[name] = cmd.Flags().String(name, "", "show only those with this `"+name+"`")
+		usage := "show only those with this `" + name + "`"
+		if name == "role" {
+			usage += " or one below it"
+		}
+		values[name] = cmd.Flags().String(name, "", usage)
 	}
 	return remoteCommand(cmd, func(r remote, _ []string) error {
 		var options []client.ReadOption
-		for name, value := range values {
-			options = append(options, filters[name](*value))
-		}
 		if *stale {
 			options = append(options, client.Stale())
+		}
+		if agent := values["agent"]; agent != nil {
+			if err := r.refuseHostname(cmd.Context(), *agent, options...); err != nil {
+				return err
+			}
+		}
+		for name, value := range values {
+			options = append(options, filters[name](*value))
 		}
 		for _, name := range l.switches {
 			if on, _ := cmd.Flags().GetBool(name); on {
@@ -71,6 +84,9 @@ func (l listing[T]) command() *cobra.Command {
 		}); err != nil {
 			return err
 		}
+		if l.keep != nil {
+			items = slices.DeleteFunc(items, func(item T) bool { return !l.keep(item) })
+		}
 		if l.act != nil {
 			if acted, err := l.act(cmd, r, items); acted {
 				return err
@@ -83,7 +99,11 @@ func (l listing[T]) command() *cobra.Command {
 		for i, item := range items {
 			rows[i] = l.row(item)
 		}
-		return printTable(cmd.OutOrStdout(), l.header, rows)
+		header := l.header
+		if l.moreHeader != nil {
+			header = slices.Concat(header, l.moreHeader())
+		}
+		return printTable(cmd.OutOrStdout(), header, rows)
 	})
 }
 
@@ -99,18 +119,41 @@ func summarizeHoldings(allocated []allocator.Holding, offered []allocator.Offer)
 }
 
 func agentsCommand() *cobra.Command {
-	return listing[allocator.Agent]{
-		name: "agents", short: "List agents", example: "  allot agents\n  allot agents --state unreachable --json",
+	var passes func(allocator.Agent) bool
+	var attributes, draining bool
+	cmd := listing[allocator.Agent]{
+		name: "agents", short: "List agents",
+		long: "List agents. FREE is what is neither allocated nor offered.",
+		example: `  allot agents
+  allot agents --where rack=r4 --attributes
+  allot agents --state unreachable --json`,
 		filters: []string{"agent", "state", "framework", "role"},
 		list:    (*client.Client).Agents,
-		header:  []string{"AGENT", "HOSTNAME", "STATE", "ACTIVE", "TOTAL", "ALLOCATED", "OFFERED"},
+		keep:    func(a allocator.Agent) bool { return passes(a) && (!draining || a.Drain != nil) },
+		header:  []string{"AGENT", "HOSTNAME", "STATE", "ACTIVE", "TOTAL", "ALLOCATED", "OFFERED", "FREE"},
 		row: func(a allocator.Agent) []string {
-			if a.Overdrawn {
-				a.State += ", overdrawn"
+			about := []string{a.Agent, a.Hostname, agentState(a), yesNo(a.Active), summarize(a.Total)}
+			row := slices.Concat(about, summarizeHoldings(a.Allocated, a.Offered), []string{summarize(freeOn(a))})
+			if attributes {
+				row = append(row, a.Region, a.Zone, formatAttributes(a.Attributes))
 			}
-			return append([]string{a.Agent, a.Hostname, string(a.State), yesNo(a.Active), summarize(a.Total)}, summarizeHoldings(a.Allocated, a.Offered)...)
+			return row
+		},
+		moreHeader: func() []string {
+			if attributes {
+				return []string{"REGION", "ZONE", "ATTRIBUTES"}
+			}
+			return nil
 		},
 	}.command()
+	cmd.Flags().BoolVar(&attributes, "attributes", false, "also show regions, zones and attributes")
+	cmd.Flags().BoolVar(&draining, "draining", false, "show only those that are draining")
+	where := whereFlag(cmd, "show only")
+	cmd.PreRunE = func(*cobra.Command, []string) (err error) {
+		passes, err = where()
+		return err
+	}
+	return cmd
 }
 
 func frameworksCommand() *cobra.Command {

@@ -123,7 +123,7 @@ takes effect at once, and the master then delivers it to the agent.`,
 		}
 		result, err := r.commit(cmd, allocator.Apply{Agent: flags.agent, Operations: []resources.Operation{resources.Reserve(bag, reservation)}, Rescind: true})
 		if err != nil {
-			return err
+			return r.explainUnknownAgent(cmd.Context(), flags.agent, err)
 		}
 		id := result.Operations[0].ID
 		say(cmd, "Reserved %v on %s to %s, as operation %s.", bag, flags.agent, flags.role, id)
@@ -171,7 +171,7 @@ A persistent volume blocks the disk under it, unless --destroy-volumes is given.
 			Role: match.Role, Agent: flags.agent, Labels: match.Labels, Principal: match.Principal, DestroyVolumes: *destroy,
 		})
 		if err != nil {
-			return err
+			return r.explainUnknownAgent(cmd.Context(), flags.agent, err)
 		}
 		if result.State == allocator.OperationFinished {
 			say(cmd, "No dynamic reservation of %s matches, so operation %s has FINISHED.", flags.role, result.ID)

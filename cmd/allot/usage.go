@@ -31,14 +31,14 @@ is left out, and counts as fully used.`,
 	asJSON := cmd.Flags().Bool("json", false, "print a JSON object, with every detail")
 	return remoteCommand(cmd, func(r remote, args []string) error {
 		if err := reportUsage(cmd, r, args[0], args[1:]); err != nil {
-			return err
+			return r.explainUnknownAgent(cmd.Context(), args[0], err)
 		}
 		var view usage.View
 		if err := r.within(cmd.Context(), func(ctx context.Context) (err error) {
 			view, err = r.Usage(ctx, args[0])
 			return err
 		}); err != nil {
-			return err
+			return r.explainUnknownAgent(cmd.Context(), args[0], err)
 		}
 		if *asJSON {
 			return printJSON(cmd.OutOrStdout(), view)

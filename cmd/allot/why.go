@@ -38,6 +38,9 @@ members last were.`,
 			}
 			return r.whyRequest(cmd, args[0], args[1], *asJSON)
 		}
+		if err := r.refuseHostname(cmd.Context(), *agent); err != nil {
+			return err
+		}
 		var explanation allocator.Explanation
 		if err := r.within(cmd.Context(), func(ctx context.Context) (err error) {
 			explanation, err = r.Why(ctx, args[0], client.ByAgent(*agent), client.ByRole(*role))

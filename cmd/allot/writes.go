@@ -1,12 +1,10 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -67,56 +65,4 @@ func weightCommand() *cobra.Command {
 		return r.write(set, allocator.SetWeights{Weights: map[string]float64{args[0]: weight}}, fmt.Sprintf("Role %s has weight %v.", args[0], weight))
 	})
 	return parentCommand("weight", `Set a role's weight ("allot roles" shows them)`, set)
-}
-
-func agentCommand() *cobra.Command {
-	remove := &cobra.Command{
-		Use:     "remove AGENT",
-		Short:   "Take an agent out of the cluster, with all that is held on it",
-		Long:    "Take an agent out of the cluster. It is unreachable, and may return, unless it is --gone.",
-		Example: "  allot agent remove a17\n  allot agent remove a17 --gone",
-		Args:    arguments(cobra.ExactArgs(1)),
-	}
-	gone := remove.Flags().Bool("gone", false, "bar the agent from returning under this ID")
-	remoteCommand(remove, func(r remote, args []string) error {
-		id := args[0]
-		done := "Agent " + id + " is removed, and may return."
-		err := r.within(remove.Context(), func(ctx context.Context) error {
-			agent, err := r.Agent(ctx, id)
-			*gone = *gone || agent.State == allocator.Gone
-			if errors.Is(err, allocator.CodeNotFound) {
-				return cmp.Or(r.refuseHostname(ctx, id), err)
-			}
-			return err
-		})
-		switch known := err == nil; {
-		case !known && !errors.Is(err, allocator.CodeNotFound):
-			return err
-		case known && *gone:
-			done = "Agent " + id + " is gone."
-		case *gone:
-			done = "Agent " + id + " was not known, and is now barred."
-		case !known:
-			done = "Agent " + id + " is not known, so there was nothing to remove."
-		}
-		return r.write(remove, allocator.RemoveAgent{Agent: id, Gone: *gone}, done)
-	})
-	return parentCommand("agent", `Remove an agent ("allot agents" lists them)`, remove)
-}
-
-// refuseHostname fails if a name that is no agent's ID is the hostname of some. Removing it would seem to work, and do nothing.
-func (r remote) refuseHostname(ctx context.Context, name string) error {
-	var ids []string
-	for agent, err := range r.Agents(ctx) {
-		if err != nil {
-			return err
-		}
-		if strings.EqualFold(agent.Hostname, name) {
-			ids = append(ids, fmt.Sprintf("%s (%s)", agent.Agent, agent.State))
-		}
-	}
-	if ids == nil {
-		return nil
-	}
-	return fmt.Errorf("%q is a hostname; give the agent's ID: %s", name, strings.Join(ids, ", "))
 }

@@ -50,7 +50,7 @@ func appendAgentMarks(a *ledger.Agent, marks []string) []string {
 
 func appendAttributes(a *ledger.Agent, texts []string) []string {
 	for _, attribute := range a.Attributes {
-		texts = append(texts, attribute.Name+":"+ledger.ValueText(attribute))
+		texts = append(texts, attribute.Name+":"+attribute.ValueText())
 	}
 	return texts
 }

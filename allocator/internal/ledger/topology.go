@@ -3,8 +3,6 @@ package ledger
 import (
 	"iter"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/allot/allot/allocator/internal/model"
 	"github.com/allot/allot/allocator/resources"
@@ -36,20 +34,9 @@ func (a *Agent) Values(name string) iter.Seq[resources.Attribute] {
 // Domain is the agent's first value of an attribute, such as its rack, or empty if it has none.
 func (a *Agent) Domain(attribute string) string {
 	for value := range a.Values(attribute) {
-		return ValueText(value)
+		return value.ValueText()
 	}
 	return ""
-}
-
-// ValueText writes an attribute's value.
-func ValueText(a resources.Attribute) string {
-	switch a.Type {
-	case resources.TypeScalar:
-		return strconv.FormatFloat(a.Scalar, 'f', -1, 64)
-	case resources.TypeRanges:
-		return strings.TrimPrefix(resources.Resource{Kind: resources.Kind{Type: a.Type}, Ranges: a.Ranges}.String(), ":")
-	}
-	return a.Text
 }
 
 // Remote reports whether an agent is in another region than the cluster's own.

@@ -197,7 +197,7 @@ func (x *Index) profileOf(n *node) *profile {
 	}
 	for _, a := range n.Attributes {
 		if x.watched[a.Name] {
-			key = appendText(appendText(appendText(key, a.Name), string(a.Type)), ledger.ValueText(a))
+			key = appendText(appendText(appendText(key, a.Name), string(a.Type)), a.ValueText())
 		}
 	}
 	if x.key = key; x.profiles[string(key)] == nil {

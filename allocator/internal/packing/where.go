@@ -39,6 +39,15 @@ func parseNumber(text string) (float64, bool) {
 	return n, err == nil
 }
 
+// Matcher returns a function that reports whether an agent passes all of some tests.
+func Matcher(where []model.Where) func(*ledger.Agent) bool {
+	tests := make([]test, len(where))
+	for i, w := range where {
+		tests[i] = newTest(w)
+	}
+	return func(a *ledger.Agent) bool { return passesAll(tests, a) }
+}
+
 func passesAll(tests []test, a *ledger.Agent) bool {
 	for i := range tests {
 		if !tests[i].passes(a) {

@@ -37,7 +37,7 @@ func Groups(groups []model.Group, gang bool) error {
 			return model.CodeInvalid.Errorf("%s.count: %d is not at least 1", field, count)
 		}
 		each, err := memberSize(field, g)
-		if err = cmp.Or(err, Count(field+".count", count, MaxGroupCount), where(field+".where", g.Where)); err != nil {
+		if err = cmp.Or(err, Count(field+".count", count, MaxGroupCount), Where(field+".where", g.Where)); err != nil {
 			return err
 		}
 		members, size = members+count, size+count*each
@@ -90,7 +90,8 @@ func memberSize(field string, g model.Group) (size int, err error) {
 	return size, cmp.Or(Bag(field+".resources", g.Resources), Count(field+": resources, ranges and picked values", size, MaxMemberSize))
 }
 
-func where(field string, tests []model.Where) error {
+// Where checks tests of attributes.
+func Where(field string, tests []model.Where) error {
 	if err := Count(field, len(tests), MaxWhere); err != nil {
 		return err
 	}
