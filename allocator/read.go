@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/allot/allot/allocator/internal/inspect"
 	"github.com/allot/allot/allocator/internal/ledger"
@@ -23,10 +24,12 @@ type Offer struct {
 	Index uint64 `json:"index"`
 	// Sequence is as in [Event].
 	Sequence uint64 `json:"sequence"`
+	// AgeSeconds is how long it has been outstanding. Only the list of offers has it.
+	AgeSeconds float64 `json:"age_seconds,omitzero"`
 }
 
 func describeOffer(v *ledger.View, h *ledger.Holding) Offer {
-	return Offer{v.OfferID(h.Offer), h.Framework, h.Agent, h.Role, h.Resources, h.Index, h.Sequence}
+	return Offer{ID: v.OfferID(h.Offer), Framework: h.Framework, Agent: h.Agent, Role: h.Role, Resources: h.Resources, Index: h.Index, Sequence: h.Sequence}
 }
 
 func describeHolding(h *ledger.Holding) Holding {
@@ -47,15 +50,17 @@ func describeHoldings(v *ledger.View, holdings []*ledger.Holding) (offered []Off
 	return offered, allocated, converting
 }
 
-// Offers yields positions and outstanding offers, oldest first. It heeds Agent, Framework, Role and ID.
+// Offers yields positions and outstanding offers, oldest first. It heeds Agent, Framework, Role, ID and Now.
 func (v *View) Offers(q Query) iter.Seq2[string, Offer] {
 	return func(yield func(string, Offer) bool) {
 		for h := range ledger.From(v.ledger.Offers, max(v.ledger.OfferNumber(q.After)+1, v.ledger.OfferNumber(q.ID))) {
 			if q.ID != "" && q.ID != v.ledger.OfferID(h.Offer) {
 				return
 			}
-			if ledger.Matches(q.Agent, h.Agent) && ledger.Matches(q.Framework, h.Framework) && ledger.Matches(q.Role, h.Role) {
-				if offer := describeOffer(v.ledger, h); !yield(offer.ID, offer) {
+			if ledger.Matches(q.Agent, h.Agent) && ledger.Matches(q.Framework, h.Framework) && ledger.MatchesRole(q, h.Role) {
+				offer := describeOffer(v.ledger, h)
+				offer.AgeSeconds = max(0, q.Now-h.Made).Round(time.Millisecond).Seconds()
+				if !yield(offer.ID, offer) {
 					return
 				}
 			}
@@ -98,7 +103,7 @@ type Agent struct {
 // or ID, State, and the Framework and Role of what is held there.
 func (v *View) Agents(q Query) iter.Seq2[string, Agent] {
 	wanted := func(h *ledger.Holding) bool {
-		return ledger.Matches(q.Framework, h.Framework) && ledger.Matches(q.Role, h.Role)
+		return ledger.Matches(q.Framework, h.Framework) && ledger.MatchesRole(q, h.Role)
 	}
 	return func(yield func(string, Agent) bool) {
 		for a := range v.ledger.AgentsAfter(cmp.Or(q.Agent, q.ID), q.After) {
@@ -145,7 +150,7 @@ func (v *View) Frameworks(q Query) iter.Seq2[string, Framework] {
 		host, _ := v.ledger.Agents.Get(q.Agent)
 		for f := range ledger.Lookup(scan, (*ledger.Framework).ID, cmp.Or(q.Framework, q.ID), q.After) {
 			if ledger.Matches(q.ID, f.ID()) && ledger.Matches(q.State, string(f.State)) && (q.Agent == "" || host != nil && host.Hosts(f.ID())) &&
-				(q.Role == "" || v.ledger.Member(ledger.Pair{Major: f.ID(), Minor: q.Role}) != nil) && !yield(f.ID(), describeFramework(v.ledger, f, !q.WithoutHoldings)) {
+				v.ledger.HasMember(f.ID(), q) && !yield(f.ID(), describeFramework(v.ledger, f, !q.WithoutHoldings)) {
 				return
 			}
 		}
@@ -207,8 +212,11 @@ type Role struct {
 	// UnknownResources are the names in the quota that no agent has as a scalar.
 	UnknownResources []string `json:"unknown_resources,omitzero"`
 	// Held is what is offered or allocated.
-	Held     map[string]float64 `json:"held"`
-	Reserved map[string]float64 `json:"reserved"`
+	Held map[string]float64 `json:"held"`
+	// Allocated and Offered are the two parts of Held. A shared volume counts as allocated.
+	Allocated map[string]float64 `json:"allocated,omitempty"`
+	Offered   map[string]float64 `json:"offered,omitempty"`
+	Reserved  map[string]float64 `json:"reserved"`
 	// Consumed counts against the quota: all that is reserved, and what is held
 	// that is neither reserved nor revocable.
 	Consumed map[string]float64 `json:"consumed"`
@@ -229,14 +237,20 @@ func (v *View) Roles(q Query) iter.Seq2[string, Role] {
 			v.borrowing.Store(inspect.NewBorrowing(v.ledger))
 		}
 		base, borrowing := v.ledger.NewShareBase(), v.borrowing.Load()
-		for r := range ledger.Lookup(scan, func(r *ledger.Role) string { return r.Name }, cmp.Or(q.Role, q.ID), q.After) {
-			if !ledger.Matches(q.ID, r.Name) || q.Framework != "" && v.ledger.Member(ledger.Pair{Major: q.Framework, Minor: r.Name}) == nil {
+		only := cmp.Or(q.Role, q.ID)
+		if q.Subtree {
+			only = q.ID
+		}
+		for r := range ledger.Lookup(scan, func(r *ledger.Role) string { return r.Name }, only, q.After) {
+			if !ledger.Matches(q.ID, r.Name) || !ledger.MatchesRole(q, r.Name) || q.Framework != "" && v.ledger.Member(ledger.Pair{Major: q.Framework, Minor: r.Name}) == nil {
 				continue
 			}
+			offered := r.Offered.Add(r.OfferedRest)
 			if !yield(r.Name, Role{
 				Role: r.Name, Weight: r.Weight, Share: base.Share(r.Held(), 1), Frameworks: r.Members,
 				Guarantees: inspect.Numbers(r.Guarantees.All()), Limits: inspect.Numbers(r.Limits.All()), UnknownResources: inspect.UnknownResources(v.ledger, r),
 				Held: inspect.Numbers(r.Held().All()), Reserved: inspect.Numbers(r.Reserved.All()), Consumed: inspect.Numbers(r.Consumed().All()),
+				Allocated: inspect.Numbers(r.Held().Sub(offered).All()), Offered: inspect.Numbers(offered.All()),
 				Borrowed: borrowing.Borrowed(r), Lent: borrowing.Lent(r), Waiting: inspect.Waiting(v.ledger, r.Name),
 			}) {
 				return
@@ -304,7 +318,7 @@ func (v *View) Reservations(q Query) iter.Seq2[string, Reservation] {
 			}
 			for _, role := range slices.Sorted(maps.Keys(reserved)) {
 				r := Reservation{Agent: a.ID, Role: role, Resources: reserved[role], Orphaned: v.ledger.Orphaned(role), Resurrected: !resurrected[role].Empty()}
-				if role > after && ledger.Matches(q.Role, role) && (r.Orphaned || !q.Orphaned) && !yield(a.ID+"/"+role, r) {
+				if role > after && ledger.MatchesRole(q, role) && (r.Orphaned || !q.Orphaned) && !yield(a.ID+"/"+role, r) {
 					return
 				}
 			}

@@ -16,7 +16,7 @@ func (v *View) Evictions(q Query) iter.Seq2[string, Eviction] {
 	}
 	return func(yield func(string, Eviction) bool) {
 		for position, e := range all {
-			if ledger.Matches(q.Agent, e.Agent) && ledger.Matches(q.Framework, e.Framework) && ledger.Matches(q.Role, e.Role) &&
+			if ledger.Matches(q.Agent, e.Agent) && ledger.Matches(q.Framework, e.Framework) && ledger.MatchesRole(q, e.Role) &&
 				ledger.Matches(q.Request, e.Request) && !yield(position, e) {
 				return
 			}

@@ -19,7 +19,7 @@ func (v *View) Operations(q Query) iter.Seq2[string, Operation] {
 		v.ledger.Operations.Ascend(ledger.Keyed[*ledger.Operation]{Pair: start}, func(entry ledger.Keyed[*ledger.Operation]) bool {
 			op := entry.Value
 			if entry.Pair != after && ledger.Matches(q.Framework, op.Framework) && ledger.Matches(q.ID, op.ID) &&
-				ledger.Matches(q.Agent, op.Agent) && ledger.Matches(q.Role, op.Role) && ledger.Matches(q.State, string(op.State)) {
+				ledger.Matches(q.Agent, op.Agent) && ledger.MatchesRole(q, op.Role) && ledger.Matches(q.State, string(op.State)) {
 				return yield(op.Framework+"/"+op.ID, inspect.DescribeOperation(v.ledger, op))
 			}
 			return ledger.Matches(q.Framework, op.Framework)

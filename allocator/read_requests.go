@@ -50,7 +50,7 @@ func (v *View) Requests(q Query) iter.Seq2[string, Request] {
 			if !ledger.Matches(first.Major, key.Major) || !ledger.Matches(first.Minor, key.Minor) {
 				return
 			}
-			if key != after && ledger.Matches(id, key.Minor) && ledger.Matches(q.Role, r.Spec.Role) && ledger.Matches(q.State, string(r.State())) &&
+			if key != after && ledger.Matches(id, key.Minor) && ledger.MatchesRole(q, r.Spec.Role) && ledger.Matches(q.State, string(r.State())) &&
 				!yield(key.Major+"/"+key.Minor, describeRequest(v.ledger, r, !q.WithoutHoldings)) {
 				return
 			}

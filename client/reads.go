@@ -36,6 +36,16 @@ func ByFramework(id string) ReadOption { return parameter("framework", id) }
 // ByRole keeps what concerns exactly one role.
 func ByRole(role string) ReadOption { return parameter("role", role) }
 
+// UnderRole keeps what concerns a role or any of its descendants.
+func UnderRole(role string) ReadOption {
+	return func(values url.Values) {
+		if role != "" {
+			values.Set("role", role)
+			values.Set("subtree", "true")
+		}
+	}
+}
+
 // ByRequest keeps what concerns the requests with one ID, which several frameworks may use.
 func ByRequest(id string) ReadOption { return parameter("request", id) }
 

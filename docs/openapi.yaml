@@ -38,6 +38,7 @@ paths:
         - {$ref: "#/components/parameters/id"}
         - {$ref: "#/components/parameters/by_framework"}
         - {$ref: "#/components/parameters/by_role"}
+        - {$ref: "#/components/parameters/subtree"}
         - {name: state, in: query, schema: {type: string, enum: [registered, recovering, unreachable, gone]}}
         - {$ref: "#/components/parameters/limit"}
         - {$ref: "#/components/parameters/page"}
@@ -86,6 +87,7 @@ paths:
         - {$ref: "#/components/parameters/id"}
         - {$ref: "#/components/parameters/by_agent"}
         - {$ref: "#/components/parameters/by_role"}
+        - {$ref: "#/components/parameters/subtree"}
         - {name: state, in: query, schema: {type: string, enum: [registered, recovering]}}
         - {$ref: "#/components/parameters/limit"}
         - {$ref: "#/components/parameters/page"}
@@ -111,6 +113,7 @@ paths:
         - {$ref: "#/components/parameters/name"}
         - {$ref: "#/components/parameters/by_agent"}
         - {$ref: "#/components/parameters/by_role"}
+        - {$ref: "#/components/parameters/subtree"}
         - {$ref: "#/components/parameters/stale"}
       responses:
         "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Explanation"}}}}
@@ -136,6 +139,7 @@ paths:
         - {$ref: "#/components/parameters/by_framework"}
         - {$ref: "#/components/parameters/by_request"}
         - {$ref: "#/components/parameters/by_role"}
+        - {$ref: "#/components/parameters/subtree"}
         - {name: state, in: query, schema: {type: string, enum: [waiting, running, finished, expired, failed]}}
         - {$ref: "#/components/parameters/limit"}
         - {$ref: "#/components/parameters/page"}
@@ -150,6 +154,7 @@ paths:
       summary: List roles.
       parameters:
         - {$ref: "#/components/parameters/by_role"}
+        - {$ref: "#/components/parameters/subtree"}
         - {$ref: "#/components/parameters/id"}
         - {$ref: "#/components/parameters/by_framework"}
         - {$ref: "#/components/parameters/limit"}
@@ -168,6 +173,7 @@ paths:
         - {$ref: "#/components/parameters/by_agent"}
         - {$ref: "#/components/parameters/by_framework"}
         - {$ref: "#/components/parameters/by_role"}
+        - {$ref: "#/components/parameters/subtree"}
         - {$ref: "#/components/parameters/limit"}
         - {$ref: "#/components/parameters/page"}
         - {$ref: "#/components/parameters/stale"}
@@ -199,6 +205,7 @@ paths:
         - {$ref: "#/components/parameters/by_agent"}
         - {$ref: "#/components/parameters/by_framework"}
         - {$ref: "#/components/parameters/by_role"}
+        - {$ref: "#/components/parameters/subtree"}
         - {$ref: "#/components/parameters/by_request"}
         - {$ref: "#/components/parameters/limit"}
         - {$ref: "#/components/parameters/page"}
@@ -215,6 +222,7 @@ paths:
         - {name: from, in: query, description: The first day., schema: {type: string, format: date}}
         - {name: to, in: query, description: "The last day, which is included.", schema: {type: string, format: date}}
         - {name: role, in: query, description: Only this role and its descendants., schema: {type: string}}
+        - {$ref: "#/components/parameters/subtree"}
         - {$ref: "#/components/parameters/by_framework"}
         - {$ref: "#/components/parameters/limit"}
         - {$ref: "#/components/parameters/page"}
@@ -230,6 +238,7 @@ paths:
       parameters:
         - {$ref: "#/components/parameters/by_agent"}
         - {$ref: "#/components/parameters/by_role"}
+        - {$ref: "#/components/parameters/subtree"}
         - {name: orphaned, in: query, schema: {type: boolean}}
         - {name: resurrected, in: query, schema: {type: boolean}}
         - {$ref: "#/components/parameters/limit"}
@@ -248,6 +257,7 @@ paths:
         - {$ref: "#/components/parameters/by_agent"}
         - {$ref: "#/components/parameters/by_framework"}
         - {$ref: "#/components/parameters/by_role"}
+        - {$ref: "#/components/parameters/subtree"}
         - {name: state, in: query, schema: {type: string, enum: [PENDING, FINISHED, FAILED, ERROR, DROPPED, GONE_BY_OPERATOR]}}
         - {$ref: "#/components/parameters/limit"}
         - {$ref: "#/components/parameters/page"}
@@ -419,6 +429,7 @@ components:
     by_framework: {name: framework, in: query, schema: {type: string}}
     by_request: {name: request, in: query, schema: {type: string}}
     by_role: {name: role, in: query, schema: {type: string}}
+    subtree: {name: subtree, in: query, schema: {type: boolean}, description: The role stands for its descendants too.}
     stale: {name: stale, in: query, schema: {type: boolean}, description: "Answer from this node's replica, even without a quorum."}
     limit: {name: limit, in: query, schema: {type: integer, minimum: 1, default: 1000}, description: "A page has at most 10,000 items."}
     page: {name: after, in: query, schema: {type: string}, description: The next of the page before.}
@@ -1399,6 +1410,8 @@ components:
         limits: {$ref: "#/components/schemas/Quantities"}
         unknown_resources: {type: array, items: {type: string}, description: The names in the quota that no agent has as a scalar.}
         held: {$ref: "#/components/schemas/Quantities"}
+        allocated: {$ref: "#/components/schemas/Quantities", description: The part of held that is in use.}
+        offered: {$ref: "#/components/schemas/Quantities", description: The part of held that is in unanswered offers.}
         reserved: {$ref: "#/components/schemas/Quantities"}
         consumed: {$ref: "#/components/schemas/Quantities"}
         borrowed: {$ref: "#/components/schemas/Quantities"}
@@ -1415,6 +1428,7 @@ components:
         resources: {$ref: "#/components/schemas/Resources"}
         index: {type: integer, minimum: 0}
         sequence: {type: integer, minimum: 0}
+        age_seconds: {type: number, minimum: 0, description: Only the list of offers has it.}
     InverseOffer:
       type: object
       required: [framework, agent, unavailability, state, index]

@@ -88,12 +88,16 @@ var (
 )
 
 func list[T any](items lister[T], states []string, filters ...string) func(*exchange) error {
+	if slices.Contains(filters, "role") {
+		filters = append(slices.Clip(filters), "subtree")
+	}
 	return func(x *exchange) error {
 		return x.read(slices.Concat(filters, []string{"limit", "after"}), func(view *fsm.View, values url.Values) error {
 			query, limit, err := parseQuery(values, states)
 			if err != nil {
 				return err
 			}
+			query.Now = max(x.node.Now(), view.Allocator.Survey().Now())
 			// This is an [api.Page]. Writing its items sets Next, which is written after them.
 			page := &struct {
 				Index uint64      `json:"index"`
@@ -147,8 +151,9 @@ func parseQuery(values url.Values, states []string) (query allocator.Query, limi
 		return query, 0, allocator.CodeInvalid.Errorf("state: %.64q is not one of %v", state, states)
 	}
 	orphaned, orphanedErr := flag(values, "orphaned")
+	subtree, subtreeErr := flag(values, "subtree")
 	resurrected, err := flag(values, "resurrected")
-	if err = cmp.Or(orphanedErr, err); err != nil {
+	if err = cmp.Or(orphanedErr, subtreeErr, err); err != nil {
 		return query, 0, err
 	}
 	from, to, err := days.ParseRange(values.Get("from"), values.Get("to"))
@@ -162,7 +167,7 @@ func parseQuery(values url.Values, states []string) (query allocator.Query, limi
 	}
 	return allocator.Query{
 		Agent: values.Get("agent"), Framework: values.Get("framework"), Role: values.Get("role"), Request: values.Get("request"),
-		ID: values.Get("id"), State: values.Get("state"), Orphaned: orphaned, Resurrected: resurrected, From: from, To: to, After: after,
+		ID: values.Get("id"), State: values.Get("state"), Subtree: subtree, Orphaned: orphaned, Resurrected: resurrected, From: from, To: to, After: after,
 	}, min(limit, maxLimit), nil
 }
 

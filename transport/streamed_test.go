@@ -31,6 +31,7 @@ type loneReplica struct {
 }
 
 func (r loneReplica) FSM() *fsm.FSM           { return r.state }
+func (loneReplica) Now() time.Duration        { return 0 }
 func (loneReplica) Cluster() (string, string) { return "test", "" }
 
 func (r loneReplica) commit(t testing.TB, entry fsm.Entry) {

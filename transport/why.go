@@ -11,8 +11,12 @@ import (
 )
 
 func (x *exchange) why() error {
-	return x.read([]string{"agent", "role"}, func(view *fsm.View, values url.Values) error {
-		query := allocator.Query{Framework: x.r.PathValue("id"), Agent: values.Get("agent"), Role: values.Get("role")}
+	return x.read([]string{"agent", "role", "subtree"}, func(view *fsm.View, values url.Values) error {
+		subtree, err := flag(values, "subtree")
+		if err != nil {
+			return err
+		}
+		query := allocator.Query{Framework: x.r.PathValue("id"), Agent: values.Get("agent"), Role: values.Get("role"), Subtree: subtree}
 		const slowBecause = "the framework's constraints may be slow to match, or it may have very many roles"
 		explanation, err := explain(x, slowBecause, func(ctx context.Context) (allocator.Explanation, error) {
 			return view.Allocator.WhyContext(ctx, query, x.node.Now())

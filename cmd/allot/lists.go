@@ -32,7 +32,7 @@ type listing[T any] struct {
 }
 
 var filters = map[string]func(string) client.ReadOption{
-	"agent": client.ByAgent, "framework": client.ByFramework, "role": client.ByRole, "state": client.ByState[string], "id": client.ByID,
+	"agent": client.ByAgent, "framework": client.ByFramework, "role": client.UnderRole, "state": client.ByState[string], "id": client.ByID,
 	"request": client.ByRequest,
 }
 
@@ -180,15 +180,18 @@ func rolesCommand() *cobra.Command {
   BORROWED  What preemptible members hold beyond the guarantees, of the
             resources that some role is guaranteed.
   LENT      The part of an unmet guarantee that borrowers have.
-  WAITING   What the members that wait ask for.`,
+  WAITING   What the members that wait ask for.
+
+ALLOCATED and OFFERED are the two parts of HELD.`,
 		filters: []string{"role", "framework"},
 		list:    (*client.Client).Roles,
-		header:  []string{"ROLE", "WEIGHT", "SHARE", "FRAMEWORKS", "GUARANTEES", "LIMITS", "HELD", "RESERVED", "USED", "BORROWED", "LENT", "WAITING"},
+		header:  []string{"ROLE", "WEIGHT", "SHARE", "FRAMEWORKS", "GUARANTEES", "LIMITS", "HELD", "RESERVED", "USED", "BORROWED", "LENT", "WAITING", "ALLOCATED", "OFFERED"},
 		row: func(r allocator.Role) []string {
 			return []string{
 				r.Role, formatNumber(r.Weight), fmt.Sprintf("%.1f%%", 100*r.Share), strconv.Itoa(r.Frameworks),
 				formatQuota(r, r.Guarantees), formatQuota(r, r.Limits), formatQuantities(r.Held), formatQuantities(r.Reserved),
 				formatQuantities(r.Consumed), formatQuantities(r.Borrowed), formatQuantities(r.Lent), formatQuantities(r.Waiting),
+				formatQuantities(r.Allocated), formatQuantities(r.Offered),
 			}
 		},
 	}.command()
@@ -199,9 +202,9 @@ func offersCommand() *cobra.Command {
 		name: "offers", short: "List outstanding offers", example: "  allot offers --framework web",
 		filters: []string{"agent", "framework", "role"},
 		list:    (*client.Client).Offers,
-		header:  []string{"ID", "FRAMEWORK", "ROLE", "AGENT", "RESOURCES"},
+		header:  []string{"ID", "FRAMEWORK", "ROLE", "AGENT", "RESOURCES", "AGE"},
 		row: func(o allocator.Offer) []string {
-			return []string{o.ID, o.Framework, o.Role, o.Agent, o.Resources.String()}
+			return []string{o.ID, o.Framework, o.Role, o.Agent, o.Resources.String(), formatSeconds(o.AgeSeconds)}
 		},
 	}.command()
 }

@@ -43,9 +43,9 @@ Apache Mesos's allocator does, and keeps all that it knows in a Raft log.`,
 		}
 	}
 	group("Run:", serverCommand(), devCommand(), simulateCommand(), replayCommand(), importCommand(), exportCommand())
-	group("Look at a cluster:", statusCommand(), whyCommand(), agentsCommand(), frameworksCommand(), rolesCommand(), offersCommand(), requestsCommand(),
+	group("Look at a cluster:", statusCommand(), whyCommand(), agentsCommand(), frameworksCommand(), rolesCommand(), offersCommand(), inverseOffersCommand(), requestsCommand(),
 		reservationsCommand(), operationsCommand(), usageCommand(), accountsCommand(), evictionsCommand())
-	group("Change a cluster:", submitCommand(), requestCommand(), quotaCommand(), weightCommand(), configCommand(), agentCommand(),
+	group("Change a cluster:", submitCommand(), requestCommand(), quotaCommand(), weightCommand(), configCommand(), agentCommand(), maintenanceCommand(),
 		reserveCommand(), unreserveCommand(), recoveryCommand())
 	group("Keep a cluster running:", memberCommand(), snapshotCommand(), verifyCommand(), recoverCommand(), tlsCommand())
 	return root

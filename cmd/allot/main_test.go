@@ -58,7 +58,7 @@ func TestAnOperatorsDay(t *testing.T) {
 	}
 
 	assert.Regexp(t, `(?m)^http://\S+ +n\d +leader `, run("status"))
-	assert.Regexp(t, `(?m)^prod +2\.5 .* cpus:2 +cpus:12;mem:16384 +- +- +-\n^prod/web +1 .* cpus:2;mem:64 +cpus:20 `, run("roles"))
+	assert.Regexp(t, `(?m)^prod +2\.5 .* cpus:2 +cpus:12;mem:16384 +- +- +- +- +cpus:12;mem:16384\n^prod/web +1 .* cpus:2;mem:64 +cpus:20 `, run("roles"))
 	assert.Regexp(t, `(?m)^web +registered +yes +prod/web `, run("frameworks"))
 	assert.Regexp(t, `(?m)^a2 +prod +no +cpus\(prod\):2$`, run("reservations"))
 	assert.Regexp(t, `(?m)^\w+-O1 +\w+ `, run("offers"))

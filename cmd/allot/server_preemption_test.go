@@ -89,7 +89,7 @@ func TestAnEvictionAndItsHoldSurviveKill9AndANewMaster(t *testing.T) {
 	assert.Equal(t, eviction, c.hear(master, allocator.EventEviction), "the new master hears of it")
 	assert.Equal(t, queue, c.queueWithHold("owner"), "under the new master")
 	assert.Equal(t, standing, c.standingEvictions(), "under the new master")
-	assert.Regexp(t, `(?m)^guest .* gpus:4 +gpus:4 +- +-\nml .* - +- +gpus:4 +gpus:2$`, run("roles"))
+	assert.Regexp(t, `(?m)^guest .* gpus:4 +gpus:4 +- +- +gpus:4 +-\nml .* - +- +gpus:4 +gpus:2 +- +-$`, run("roles"))
 	assert.Contains(t, run("why", "f", "owner"), eviction.Executor+" of f/borrower in role guest, on g1 (guarantee, ")
 
 	c.do(master, allocator.Release{Framework: "f", Agent: "g1", Role: "guest", Executor: eviction.Executor})

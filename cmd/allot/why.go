@@ -29,7 +29,7 @@ members last were.`,
 		Args: arguments(cobra.RangeArgs(1, 2)),
 	}
 	agent := cmd.Flags().String("agent", "", "look only at the agent with this `ID`")
-	role := cmd.Flags().String("role", "", "look only under this `role`")
+	role := cmd.Flags().String("role", "", "look only under this `role` and those below it")
 	asJSON := cmd.Flags().Bool("json", false, "print a JSON object")
 	return remoteCommand(cmd, func(r remote, args []string) error {
 		if len(args) == 2 {
@@ -43,7 +43,7 @@ members last were.`,
 		}
 		var explanation allocator.Explanation
 		if err := r.within(cmd.Context(), func(ctx context.Context) (err error) {
-			explanation, err = r.Why(ctx, args[0], client.ByAgent(*agent), client.ByRole(*role))
+			explanation, err = r.Why(ctx, args[0], client.ByAgent(*agent), client.UnderRole(*role))
 			return err
 		}); errors.Is(err, allocator.CodeNotFound) {
 			return fmt.Errorf("%w\n\"allot frameworks\" and \"allot agents\" list the IDs and roles", err)

@@ -170,6 +170,15 @@ type AgentDetail struct {
 	Total      string        `json:"total"`
 	Available  string        `json:"available"`
 	Holdings   Page[Holding] `json:"holdings"`
+	Drain      *Drain        `json:"drain,omitzero"`
+}
+
+// A Drain is an operator's order to empty an agent.
+type Drain struct {
+	Reason      string     `json:"reason"`
+	Since       time.Time  `json:"since"`
+	Deadline    *time.Time `json:"deadline,omitzero"`
+	SecondsLeft *float64   `json:"seconds_left,omitzero"`
 }
 
 // A Framework is a row of the list of frameworks.

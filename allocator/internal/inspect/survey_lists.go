@@ -87,7 +87,7 @@ func (s summarizer) Agent(id string) (detail survey.AgentDetail, known bool) {
 	}
 	detail = survey.AgentDetail{
 		Agent: AgentRow(a), Region: a.Region, Zone: a.Zone, Attributes: appendAttributes(a, nil),
-		Total: a.Total.Add(a.Estimate).String(), Available: a.Available.String(),
+		Total: a.Total.Add(a.Estimate).String(), Available: a.Available.String(), Drain: (*survey.Drain)(s.v.DescribeDrain(a)),
 	}
 	for _, h := range a.Holdings {
 		if !detail.Holdings.Count(0) {

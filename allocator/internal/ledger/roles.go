@@ -35,7 +35,8 @@ type Role struct {
 	Own         Tally                // held under exactly this role
 	Below       Tally                // held under its descendants
 	Offered     resources.Quantities // the part of Own.Plain and Below.Plain that is only offered; only for monitoring
-	Preemptible resources.Quantities // the part of them that preemptible members have
+	OfferedRest resources.Quantities // what else is only offered, except shared volumes; only for monitoring
+	Preemptible resources.Quantities // the part of Own.Plain and Below.Plain that preemptible members have
 	Reserved    resources.Quantities // to its subtree, in all totals
 	Reserves    int                  // the counted reservations in its subtree, by agent and role; ranges and sets add nothing to reserved
 	generation  uint64

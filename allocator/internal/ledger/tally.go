@@ -80,7 +80,7 @@ func (s *State) updateSums(d *Draft, lost, gained []*Holding) {
 			s.chargeMember(by, h.Member(), t)
 			s.chargeRole(by, h.Role, t)
 			if h.Offered() {
-				s.chargeOffered(by, h.Role, t.Plain)
+				s.chargeOffered(by, h.Role, t)
 			}
 		}
 		if sharedChanged {
@@ -180,10 +180,11 @@ func (a *Agent) reservations() map[string]resources.Bag {
 	return a.Total.Reserved()
 }
 
-// chargeOffered keeps [Role.Offered].
-func (s *State) chargeOffered(by sign, name string, plain resources.Quantities) {
+// chargeOffered keeps [Role.Offered] and [Role.OfferedRest].
+func (s *State) chargeOffered(by sign, name string, t *Tally) {
+	rest := t.Reserved.Add(t.Revocable)
 	for ancestor := range quota.Lineage(name) {
 		r := s.EditRole(ancestor)
-		r.Offered = by(r.Offered, plain)
+		r.Offered, r.OfferedRest = by(r.Offered, t.Plain), by(r.OfferedRest, rest)
 	}
 }

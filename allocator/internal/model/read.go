@@ -14,6 +14,10 @@ type Query struct {
 	ID        string
 	Request   string
 	State     string
+	// Subtree has Role match its descendants too.
+	Subtree bool
+	// Now is the time at which to give the ages of offers. A view's own clock stands still while nothing is written.
+	Now time.Duration
 	// Orphaned keeps only the reservations that are.
 	Orphaned bool
 	// Resurrected keeps only the part of each reservation that is.

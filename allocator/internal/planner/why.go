@@ -41,8 +41,8 @@ func Explain(ctx context.Context, v *ledger.View, q model.Query, now time.Durati
 	}
 	roles := f.Roles()
 	if q.Role != "" {
-		roles = []string{q.Role}
-		if !f.Subscribes(q.Role) {
+		roles = slices.DeleteFunc(slices.Clone(roles), func(role string) bool { return !ledger.MatchesRole(q, role) })
+		if len(roles) == 0 {
 			return model.Explanation{}, model.CodeNotFound.Errorf("role: framework %q does not subscribe to %.255q", f.ID(), q.Role)
 		}
 	}

@@ -22,7 +22,8 @@
  *
  * @typedef {{id: string, hostname: string, marks: string[], capacity: Capacity}} Agent
  * @typedef {Agent & {region: string, zone: string, attributes: string[], total: string, available: string,
- *   holdings: Page<Holding>}} AgentDetail
+ *   holdings: Page<Holding>, drain?: Drain}} AgentDetail
+ * @typedef {{reason: string, since: string, deadline?: string, seconds_left?: number}} Drain
  * @typedef {Standing & {role: string, subscribed: boolean, suppressed: boolean, agents: number}} Member
  * @typedef {Standing & {id: string, marks: string[], roles: Page<Member>}} Framework
  * @typedef {Framework & {capabilities: string[]}} FrameworkDetail

@@ -36,7 +36,7 @@ export const code = (/** @type {string} */ text) => h("code", {}, text.split(/(?
 /** @type {Record<string, string | undefined>} */
 const TONES = {
   registered: "good", leader: "accent", allocated: "accent", running: "good", hold: "accent",
-  offered: "warn", recovering: "warn", maintenance: "warn", evicting: "warn", joining: "warn", expected: "warn", waiting: "warn",
+  offered: "warn", recovering: "warn", maintenance: "warn", draining: "warn", evicting: "warn", joining: "warn", expected: "warn", waiting: "warn",
   unreachable: "bad", overdrawn: "bad", failed: "bad", overdue: "bad",
 };
 

@@ -1,6 +1,6 @@
 import { capacityGauges, capacityLegend, capacityMeter } from "../bars.js";
 import { h } from "../dom.js";
-import { resourceNames } from "../format.js";
+import { duration, resourceNames } from "../format.js";
 import { watch } from "../live.js";
 import { href } from "../route.js";
 import {
@@ -10,7 +10,7 @@ import { agentUsageCard, loanGauges } from "./usage.js";
 
 /** @import { Feed } from "../live.js" */
 /** @import { Route } from "../route.js" */
-/** @import { Agent, AgentDetail, Page, Summary } from "../types.js" */
+/** @import { Agent, AgentDetail, Drain, Page, Summary } from "../types.js" */
 
 const RESOURCES_SHOWN = 4;
 
@@ -40,6 +40,15 @@ export function agentPage(/** @type {Route} */ { id }) {
   return [h("h1", {}, name(id), " ", agent.value && badges(agent.value.marks)), loaded(agent, describe)];
 }
 
+function drainCard(/** @type {Drain} */ { reason, since, deadline, seconds_left: left }) {
+  const local = (/** @type {string} */ time) => new Date(time).toLocaleString();
+  return card("Drain", false, facts({
+    Reason: reason && name(reason),
+    Since: local(since),
+    Deadline: deadline ? `${local(deadline)}, ${left ? `in ${duration(left)}` : "which has passed"}` : "None, so nothing is evicted",
+  }));
+}
+
 function describe(/** @type {AgentDetail} */ agent) {
   const removed = agent.marks.includes("unreachable") || agent.marks.includes("gone");
   const loans = loanGauges(agent.capacity.revocable);
@@ -60,6 +69,7 @@ function describe(/** @type {AgentDetail} */ agent) {
         rest(agent.holdings)),
       !removed && agentUsageCard(agent.id)),
     h("div.stack", {},
+      agent.drain && drainCard(agent.drain),
       card("Details", false, facts({
         Host: name(agent.hostname),
         Region: agent.region && name(agent.region),
