@@ -26,6 +26,8 @@ type Batch struct {
 	// Digest tells a repeat of a batch from another batch under its number.
 	Digest []byte
 	Steps  []Step
+	// By is set by the leader.
+	By Actor
 }
 
 // A Step has exactly one field set.

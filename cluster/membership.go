@@ -45,7 +45,7 @@ func (lt *leaderTerm) reconcileMembers() {
 		lt.attempt("membership", func() error {
 			lt.changing.Lock()
 			defer lt.changing.Unlock()
-			return lt.removePlaceholders()
+			return lt.finishInterrupted()
 		})
 		members, found := lt.probeMembers(lt.ctx)
 		pause = greetEvery
@@ -143,7 +143,7 @@ func (n *Node) change(ctx context.Context, do func(*leaderTerm) error) error {
 	}
 	lt.changing.Lock()
 	defer lt.changing.Unlock()
-	if err := lt.removePlaceholders(); err != nil {
+	if err := lt.finishInterrupted(); err != nil {
 		return n.classifyWriteError(err)
 	}
 	return n.classifyWriteError(do(lt))
@@ -184,7 +184,9 @@ func (n *Node) AddMember(ctx context.Context, name, address string) error {
 		case there && nodeid.Name(hello.Node) != name:
 			return allocator.CodeInvalid.Errorf("name: the node at %s is called %.64q", address, nodeid.Name(hello.Node))
 		}
-		return lt.await(lt.raft.AddNonvoter(raft.ServerID(name+"/"), raft.ServerAddress(address), 0, 0))
+		return lt.changeMember(ctx, name, noMember, address, func() error {
+			return lt.await(lt.raft.AddNonvoter(raft.ServerID(name+"/"), raft.ServerAddress(address), 0, 0))
+		})
 	})
 }
 
@@ -210,7 +212,7 @@ func (n *Node) RemoveMember(ctx context.Context, name string) error {
 		case 2*up <= voters:
 			return allocator.CodeInvalid.Errorf("member: without %s, %d of %d voters would be up, which is no quorum", name, up, voters)
 		case name != n.config.Name:
-			return lt.await(lt.raft.RemoveServer(leaving.ID, 0, 0))
+			return lt.changeMember(ctx, name, string(leaving.Address), noMember, func() error { return lt.await(lt.raft.RemoveServer(leaving.ID, 0, 0)) })
 		}
 		if err := n.handOver(ctx, ""); err != nil {
 			return err

@@ -3,10 +3,12 @@ package cluster
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/api"
 	"github.com/allot/allot/cluster/internal/nodeid"
 	"github.com/allot/allot/fsm"
 )
@@ -32,16 +34,18 @@ func (n *Node) Restore(ctx context.Context, incarnation string, backup []byte) e
 	if err != nil || present.Incarnation == incarnation {
 		return err
 	}
-	switch view, err := fsm.Inspect(bytes.NewReader(backup)); {
+	view, err := fsm.Inspect(bytes.NewReader(backup))
+	switch {
 	case err != nil:
 		return allocator.CodeInvalid.Errorf("%v", err)
 	case view.Format > present.Format:
 		return allocator.CodeInvalid.Errorf("the backup is in format %d, and not every member reads that yet", view.Format)
 	}
+	change := n.describeChange(ctx, api.ChangeRestore, "cluster", describeState(present), describeState(view))
 	parts := slices.Collect(slices.Chunk(backup, fullEntryBytes))
 	for i, data := range parts {
 		part := fsm.RestorePart{Incarnation: incarnation, Number: i, Data: data, Last: i == len(parts)-1}
-		outcomes, err := lt.commit(fsm.Entry{Restore: &part})
+		outcomes, err := lt.commit(fsm.Entry{Restore: &part, Change: change})
 		switch {
 		case err != nil && !part.Last:
 			return allocator.CodeUnavailable.Errorf("the restore was interrupted, and has changed nothing: %v", err)
@@ -53,4 +57,8 @@ func (n *Node) Restore(ctx context.Context, incarnation string, backup []byte) e
 	}
 	n.log.Warn("restored a backup; every session has ended", "incarnation", incarnation)
 	return nil
+}
+
+func describeState(view *fsm.View) string {
+	return fmt.Sprintf("index %d of %s", view.Index, view.Incarnation)
 }

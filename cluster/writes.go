@@ -37,6 +37,7 @@ func (n *Node) Submit(ctx context.Context, batch api.Batch) (api.Reply, error) {
 	if !n.tuning.driven { // A replay must give what the embedded allocator does.
 		batch = n.fsm.CheckQuotaNames(batch)
 	}
+	batch.By = api.ActorOf(ctx)
 	submission, err := fsm.NewSubmission(batch, n.fsm.Format())
 	if err != nil {
 		return api.Reply{}, allocator.CodeInvalid.Errorf("the batch cannot be stored: %v", err)
@@ -156,5 +157,6 @@ func (lt *leaderTerm) commit(entry fsm.Entry) ([]fsm.Outcome, error) {
 	if !applied {
 		return nil, errors.New("the state machine has halted")
 	}
+	lt.node.logChanges(outcomes)
 	return outcomes, nil
 }

@@ -231,6 +231,21 @@ paths:
         "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/AccountPage"}}}}
         "4XX": {$ref: "#/components/responses/Refused"}
         "503": {$ref: "#/components/responses/Unavailable"}
+  /v1/audit:
+    get:
+      operationId: listChanges
+      summary: List who changed a quota, weight, setting, drain or member, removed an agent or restored a backup, oldest first.
+      parameters:
+        - {name: kind, in: query, schema: {type: string, enum: [quota, weight, setting, drain, removal, member, restore]}}
+        - {name: subject, in: query, description: "Only this role, setting, agent or member.", schema: {type: string}}
+        - {name: by, in: query, description: Only the tokens of this name., schema: {type: string}}
+        - {$ref: "#/components/parameters/limit"}
+        - {$ref: "#/components/parameters/page"}
+        - {$ref: "#/components/parameters/stale"}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/ChangePage"}}}}
+        "4XX": {$ref: "#/components/responses/Refused"}
+        "503": {$ref: "#/components/responses/Unavailable"}
   /v1/reservations:
     get:
       operationId: listReservations
@@ -1679,6 +1694,25 @@ components:
       type: object
       required: [index, items]
       properties: {index: {type: integer, minimum: 0}, items: {type: array, items: {$ref: "#/components/schemas/Account"}}, next: {type: string}}
+    Change:
+      type: object
+      required: [number, by, kind, subject, from, to]
+      properties:
+        number: {type: integer, minimum: 1}
+        time: {type: string, format: date-time, description: The leader's wall clock.}
+        by:
+          type: object
+          description: The token. It is empty on a cluster without tokens.
+          properties: {name: {type: string}, role: {type: string}}
+        master_session: {type: boolean}
+        kind: {type: string, enum: [quota, weight, setting, drain, removal, member, restore]}
+        subject: {type: string}
+        from: {type: string, description: For people. The wording may change.}
+        to: {type: string, description: For people. The wording may change.}
+    ChangePage:
+      type: object
+      required: [index, items]
+      properties: {index: {type: integer, minimum: 0}, items: {type: array, items: {$ref: "#/components/schemas/Change"}}, next: {type: string}}
     RequestPage:
       type: object
       required: [index, items]

@@ -16,7 +16,7 @@ const refusalBytes = 512
 // applyOnce runs the steps of a part that its session has not run yet, until the budget is spent.
 func (m *machine) applyOnce(batch part) Outcome {
 	if batch.Session == "" {
-		return m.run(Outcome{}, batch.Steps, false)
+		return m.run(Outcome{}, batch.Steps, batch.By, false)
 	}
 	s, refusal := m.find(batch.Session)
 	var sofar Outcome
@@ -44,7 +44,7 @@ func (m *machine) applyOnce(batch part) Outcome {
 	if done < 0 {
 		return Outcome{Refusal: allocator.CodeBadSequence.Errorf("sequence: the start of batch %d is missing", batch.Sequence)}
 	}
-	sofar = m.run(sofar, batch.Steps[min(done, len(batch.Steps)):], s.Epoch > 0)
+	sofar = m.run(sofar, batch.Steps[min(done, len(batch.Steps)):], batch.By, s.Epoch > 0)
 	next := *s
 	next.Sequence, next.Digest, next.Reply, next.ReplyBytes = batch.Sequence, batch.Digest, sofar.Reply, sofar.replyBytes
 	next.Unfinished = len(sofar.Reply.Results) < batch.before+len(batch.Steps)+batch.after
@@ -54,7 +54,7 @@ func (m *machine) applyOnce(batch part) Outcome {
 
 // run adds the results of steps to an outcome, until the budget is spent or the reply is full. It may
 // append in place: only the newest record of a session is ever extended, and older ones keep their length.
-func (m *machine) run(o Outcome, steps []api.Step, byMaster bool) Outcome {
+func (m *machine) run(o Outcome, steps []api.Step, by api.Actor, byMaster bool) Outcome {
 	o.Reply.Index = m.Index
 	if o.Reply.Results == nil {
 		o.Reply.Results = make([]api.Result, 0, len(steps))
@@ -69,7 +69,7 @@ func (m *machine) run(o Outcome, steps []api.Step, byMaster bool) Outcome {
 		case step.Command != nil && !byMaster && m.allocator.MasterOnly(step.Command.Command) != nil:
 			result.Error = m.allocator.MasterOnly(step.Command.Command)
 		case step.Command != nil:
-			result.Result, result.Error = m.allocator.ApplyLogged(step.Command.Command)
+			result.Result, result.Error = m.applyCommand(&o, step.Command.Command, by, byMaster)
 			if result.Error != nil && result.Error.Code == allocator.CodeOverloaded {
 				return o
 			}

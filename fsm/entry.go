@@ -31,7 +31,7 @@ type Entry struct {
 	Version uint32
 	// Time is cluster time: what was last committed, plus the leader's monotonic time since.
 	Time time.Duration
-	// Wall is the leader's wall clock at Time, in Unix milliseconds, or zero. It only names the days of the accounts.
+	// Wall is the leader's wall clock at Time, in Unix milliseconds, or zero. It names the days of the accounts, and dates changes.
 	Wall int64
 	// Incarnation names the state's history. Only the first entry that sets it has an effect.
 	Incarnation string
@@ -54,6 +54,10 @@ type Entry struct {
 	Divergence *string
 	// Format raises the format that the cluster writes.
 	Format uint32
+	// Change announces a change of the members. It may also come with Restore, and is then recorded if that succeeds.
+	Change *api.Change
+	// ChangeMade says whether the announced change was made, and so is to be recorded. It gives one Outcome.
+	ChangeMade *bool
 }
 
 // Encode returns the data of a Raft log entry.

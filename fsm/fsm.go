@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+	"github.com/tidwall/btree"
 
 	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/api"
@@ -50,7 +51,9 @@ type machine struct {
 	allocator *allocator.State
 	sessions  sessions
 	staged    staged
+	audit     audit
 	term      uint64 // of the entry that is being applied
+	wall      int64  // likewise
 }
 
 type progress struct {
@@ -67,7 +70,7 @@ type progress struct {
 func New(halt func(error)) *FSM {
 	return &FSM{
 		halt:        halt,
-		state:       machine{progress: progress{Format: firstFormat}, allocator: allocator.NewInFormat("", firstFormat), sessions: newSessions()},
+		state:       machine{progress: progress{Format: firstFormat}, allocator: allocator.NewInFormat("", firstFormat), sessions: newSessions(), audit: newAudit()},
 		cycleAgents: map[string]struct{}{},
 	}
 }
@@ -78,6 +81,8 @@ type Outcome struct {
 	Refusal *allocator.Error
 	// Deferred says that the entry's budget was spent before the batch, which must go in another.
 	Deferred bool
+	// Changes are those that this entry has added to the record.
+	Changes []api.Change
 
 	replyBytes int
 }
@@ -134,7 +139,7 @@ func (m *machine) apply(index, term uint64, entry decoded) ([]Outcome, allocator
 	m.allocator.Advance(m.Index, m.Now)
 	m.allocator.Budget(entry.Work)
 	m.sessions.expire(m.Now)
-	m.term = term
+	m.term, m.wall = term, entry.Wall
 	m.extendLease(before)
 	withheld := m.sessions.withholdsOffers()
 	if entry.Term == term && !withheld {
@@ -162,6 +167,13 @@ func (m *machine) apply(index, term uint64, entry decoded) ([]Outcome, allocator
 	switch {
 	case entry.Restore != nil:
 		outcomes = []Outcome{{Refusal: m.stage(*entry.Restore, term)}}
+		if entry.Restore.Last && outcomes[0].Refusal == nil && entry.Change != nil {
+			outcomes[0].Changes = []api.Change{m.audit.add(*m.dated(*entry.Change))}
+		}
+	case entry.Change != nil:
+		m.audit.intent = m.dated(*entry.Change)
+	case entry.ChangeMade != nil:
+		outcomes = []Outcome{{Changes: m.audit.settleIntent(*entry.ChangeMade)}}
 	case entry.Reincarnation != "":
 		m.reincarnate(entry.Reincarnation, 0)
 	case entry.Verify:
@@ -203,6 +215,7 @@ type View struct {
 	Format      uint32
 	Alarms      []api.Alarm
 
+	changes      *btree.Map[uint64, *api.Change]
 	masterCursor string    // where the master session was opened
 	masterHeard  time.Time // by this node's clock; zero if there is no such session
 }
@@ -222,6 +235,7 @@ func (f *FSM) View() *View {
 
 func (m *machine) view() *View {
 	v := &View{Allocator: m.allocator.View(), Index: m.Index, Cursor: m.cursor(), Master: m.describeMaster(), Incarnation: m.Incarnation, Format: m.Format}
+	v.changes = m.audit.changes.Copy()
 	if master := m.sessions.master; master != nil {
 		v.masterCursor = master.Cursor
 	}

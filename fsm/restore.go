@@ -48,6 +48,8 @@ func (m *machine) stage(part RestorePart, term uint64) *allocator.Error {
 		return allocator.CodeInvalid.Errorf("%v", err)
 	}
 	m.allocator, m.Now = backup.allocator, max(m.Now, backup.Now)
+	backup.audit.intent = m.audit.intent // The members are not restored.
+	m.audit = backup.audit
 	m.allocator.Upgrade(m.Format)
 	m.reincarnate(part.Incarnation, backup.sessions.epoch())
 	return nil
@@ -65,7 +67,7 @@ func (m *machine) reincarnate(incarnation string, epoch uint64) {
 }
 
 func readMachine(r io.Reader) (machine, error) {
-	m := machine{sessions: newSessions()}
+	m := machine{sessions: newSessions(), audit: newAudit()}
 	err := snapshot.Read(r, m.load)
 	return m, err
 }

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/hashicorp/raft"
 	"github.com/tidwall/btree"
 
 	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/api"
 	"github.com/allot/allot/internal/codec"
 	"github.com/allot/allot/snapshot"
 )
@@ -22,6 +24,8 @@ type frozen struct {
 	sessions      *btree.Map[uint64, *session]
 	staged        staged
 	allocator     *allocator.View
+	changes       *btree.Map[uint64, *api.Change]
+	intent        *api.Change
 }
 
 // Snapshot implements [raft.FSM], in constant time.
@@ -35,10 +39,12 @@ func (f *FSM) Snapshot() (raft.FSMSnapshot, error) {
 }
 
 func (m *machine) freeze() *frozen {
-	return &frozen{m.progress, m.sessions.serial, m.sessions.master, m.sessions.idlest.Copy(), m.staged, m.allocator.View()}
+	return &frozen{m.progress, m.sessions.serial, m.sessions.master, m.sessions.idlest.Copy(), m.staged, m.allocator.View(), m.audit.changes.Copy(), m.audit.intent}
 }
 
-func (z *frozen) write(w io.Writer) error { return z.encode(w, storeSession, z.allocator.Save) }
+func (z *frozen) write(w io.Writer) error {
+	return z.encode(w, storeSession, storeChange, z.allocator.Save)
+}
 
 // writeForHash leaves out what replicas of different builds may word differently.
 // A snapshot keeps the wording, so that a repeated batch gets the whole of its reply.
@@ -46,10 +52,10 @@ func (z *frozen) writeForHash(w io.Writer) error {
 	if z.allocator.HashesWording() {
 		return z.write(w)
 	}
-	return z.encode(w, func(s *session) (storedSession, error) { return storeSession(s.withoutWording()) }, z.allocator.SaveForHash)
+	return z.encode(w, func(s *session) (storedSession, error) { return storeSession(s.withoutWording()) }, storeChangeWithoutWording, z.allocator.SaveForHash)
 }
 
-func (z *frozen) encode(w io.Writer, store func(*session) (storedSession, error), saveAllocator func(io.Writer) error) error {
+func (z *frozen) encode(w io.Writer, store func(*session) (storedSession, error), change func(*api.Change) *storedChange, saveAllocator func(io.Writer) error) error {
 	state := storedState{Progress: storedProgress(z.progress), SessionSerial: z.sessionSerial, Sessions: []storedSession{}, Staged: storedStaged(z.staged)}
 	for _, s := range z.sessions.Scan {
 		saved, err := store(s)
@@ -65,6 +71,10 @@ func (z *frozen) encode(w io.Writer, store func(*session) (storedSession, error)
 		}
 		state.Master = &saved
 	}
+	for _, c := range z.changes.Scan {
+		state.Changes = append(state.Changes, change(c))
+	}
+	state.Intent = storeChange(z.intent)
 	return snapshot.Write(w, snapshot.Header{Version: z.Format, Index: z.Index}, func(w io.Writer) error {
 		if err := codec.NewEncoder(w).Encode(state); err != nil {
 			return err
@@ -114,6 +124,13 @@ func (m *machine) load(header snapshot.Header, body *bufio.Reader) (err error) {
 		}
 		m.sessions.put(session)
 	}
+	if slices.Contains(s.Changes, nil) {
+		return errors.New("a recorded change is empty")
+	}
+	for _, saved := range s.Changes {
+		m.audit.put(saved.value())
+	}
+	m.audit.intent = s.Intent.value()
 	m.allocator, err = allocator.Load(body)
 	return err
 }

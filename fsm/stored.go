@@ -29,8 +29,10 @@ type storedEntry struct {
 	Format        uint32               `msgpack:"format,omitempty"`
 
 	// From format 2.
-	Work int   `msgpack:"work,omitempty"`
-	Wall int64 `msgpack:"wall,omitempty"`
+	Work       int           `msgpack:"work,omitempty"`
+	Wall       int64         `msgpack:"wall,omitempty"`
+	Change     *storedChange `msgpack:"change,omitempty"`
+	ChangeMade *bool         `msgpack:"change_made,omitempty"`
 }
 
 type storedEstimate struct {
@@ -46,7 +48,10 @@ type storedRestorePart struct {
 }
 
 func storeEntry(e Entry) storedEntry {
-	s := storedEntry{e.Time, e.Incarnation, e.Batches, nil, e.Plan, e.Term, (*storedRestorePart)(e.Restore), e.Reincarnation, e.Verify, e.Divergence, e.Format, e.Work, e.Wall}
+	s := storedEntry{
+		e.Time, e.Incarnation, e.Batches, nil, e.Plan, e.Term, (*storedRestorePart)(e.Restore), e.Reincarnation, e.Verify, e.Divergence, e.Format,
+		e.Work, e.Wall, storeChange(e.Change), e.ChangeMade,
+	}
 	for _, estimate := range e.Estimates {
 		s.Estimates = append(s.Estimates, storedEstimate(estimate))
 	}
@@ -57,6 +62,7 @@ func (s storedEntry) value() Entry {
 	e := Entry{
 		Time: s.Time, Incarnation: s.Incarnation, Batches: s.Batches, Plan: s.Plan, Term: s.Term, Restore: (*RestorePart)(s.Restore),
 		Reincarnation: s.Reincarnation, Verify: s.Verify, Divergence: s.Divergence, Format: s.Format, Work: s.Work, Wall: s.Wall,
+		Change: s.Change.value(), ChangeMade: s.ChangeMade,
 	}
 	for _, estimate := range s.Estimates {
 		e.Estimates = append(e.Estimates, allocator.Estimate(estimate))
@@ -71,8 +77,9 @@ type storedBatch[Step storedStep | msgpack.RawMessage] struct {
 	Steps    []Step `msgpack:"steps"`
 
 	// From format 2.
-	Before int `msgpack:"before,omitempty"`
-	After  int `msgpack:"after,omitempty"`
+	Before int          `msgpack:"before,omitempty"`
+	After  int          `msgpack:"after,omitempty"`
+	By     *storedActor `msgpack:"by,omitempty"`
 }
 
 type storedStep struct {
@@ -134,6 +141,9 @@ func loadPart(s storedBatch[storedStep]) part {
 			batch.Steps[i].Close = &api.CloseSession{Session: step.Close.Session}
 		}
 	}
+	if s.By != nil {
+		batch.By = api.Actor(*s.By)
+	}
 	return part{batch, s.Before, s.After}
 }
 
@@ -144,6 +154,10 @@ type storedState struct {
 	Master        *storedSession  `msgpack:"master"`
 	Sessions      []storedSession `msgpack:"sessions"`
 	Staged        storedStaged    `msgpack:"staged"`
+
+	// From format 2.
+	Changes []*storedChange `msgpack:"changes,omitempty"`
+	Intent  *storedChange   `msgpack:"intent,omitempty"`
 }
 
 type storedProgress struct {

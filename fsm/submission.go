@@ -24,7 +24,8 @@ type Submission struct {
 	batch  api.Batch
 	format uint32
 	steps  []msgpack.RawMessage
-	window int // the most steps for the next part
+	by     *storedActor // nil unless the record of changes may need it
+	window int          // the most steps for the next part
 
 	reply      api.Reply
 	replyBytes int
@@ -41,6 +42,9 @@ func NewSubmission(batch api.Batch, format uint32) (*Submission, error) {
 	for _, step := range batch.Steps {
 		if refusal := step.Admit(format); refusal != nil {
 			step = api.Step{Malformed: refusal}
+		}
+		if s.by == nil && batch.By != (api.Actor{}) && format > firstFormat && step.Command != nil && allocator.Audited(step.Command.Command) {
+			s.by = new(storedActor(batch.By))
 		}
 		if err := enc.Encode(storeStep(step)); err != nil {
 			return nil, err
@@ -73,7 +77,7 @@ func (s *Submission) Next() (msgpack.RawMessage, error) {
 			steps = steps[:max(i, 1)]
 		}
 	}
-	return codec.Marshal(storedBatch[msgpack.RawMessage]{s.batch.Session, s.batch.Sequence, s.batch.Digest, steps, first, len(s.steps) - first - len(steps)})
+	return codec.Marshal(storedBatch[msgpack.RawMessage]{s.batch.Session, s.batch.Sequence, s.batch.Digest, steps, first, len(s.steps) - first - len(steps), s.by})
 }
 
 // Take records the outcome of a part that was not refused, and reports whether the batch is finished.

@@ -29,7 +29,7 @@ func (x *exchange) authorize(allowed security.Roles) error {
 	if token = strings.TrimSpace(token); !strings.EqualFold(scheme, "Bearer") {
 		token = ""
 	}
-	switch x.roles = x.credentials.RolesOf(token); {
+	switch x.roles, x.tokenName = x.credentials.Identify(token); {
 	case x.roles&allowed != 0:
 		return nil
 	case x.roles != 0:
@@ -39,6 +39,14 @@ func (x *exchange) authorize(allowed security.Roles) error {
 	default:
 		return allocator.CodeUnauthenticated.Errorf("the bearer token is not known")
 	}
+}
+
+// actor says who the record of changes is to name. On the leader it follows from the token alone, even for a forwarded request.
+func (x *exchange) actor() api.Actor {
+	if !x.credentials.HasTokens() {
+		return api.Actor{}
+	}
+	return api.Actor{Name: x.tokenName, Role: x.roles.String()}
 }
 
 // forbidden returns nil if the request's token has one of the roles.

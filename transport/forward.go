@@ -23,7 +23,7 @@ func (x *exchange) atLeader(ctx context.Context, local func(context.Context) err
 		var err error = allocator.CodeUnavailable.Errorf("no leader is known: an election is under way, or this node cannot reach a majority")
 		switch leader, self := x.node.Leader(); {
 		case self:
-			err = x.withTimeout(ctx, local)
+			err = x.withTimeout(api.WithActor(ctx, x.actor()), local)
 		case x.forwarded:
 			return err
 		case leader != "":

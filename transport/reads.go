@@ -98,27 +98,31 @@ func list[T any](items lister[T], states []string, filters ...string) func(*exch
 				return err
 			}
 			query.Now = max(x.node.Now(), view.Allocator.Survey().Now())
-			// This is an [api.Page]. Writing its items sets Next, which is written after them.
-			page := &struct {
-				Index uint64      `json:"index"`
-				Items streamed[T] `json:"items"`
-				Next  string      `json:"next,omitzero"`
-			}{Index: view.Index}
-			page.Items = func(yield func(T) bool) {
-				remaining, last := limit, ""
-				for position, item := range items(view.Allocator, query) {
-					if remaining == 0 {
-						page.Next = base64.RawURLEncoding.EncodeToString([]byte(pagePrefix + last))
-					}
-					if remaining == 0 || !yield(item) {
-						return
-					}
-					remaining, last = remaining-1, position
-				}
-			}
-			return x.ok(page)
+			return writePage(x, view.Index, limit, items(view.Allocator, query))
 		})
 	}
+}
+
+func writePage[T any](x *exchange, index uint64, limit int, items iter.Seq2[string, T]) error {
+	// This is an [api.Page]. Writing its items sets Next, which is written after them.
+	page := &struct {
+		Index uint64      `json:"index"`
+		Items streamed[T] `json:"items"`
+		Next  string      `json:"next,omitzero"`
+	}{Index: index}
+	page.Items = func(yield func(T) bool) {
+		remaining, last := limit, ""
+		for position, item := range items {
+			if remaining == 0 {
+				page.Next = base64.RawURLEncoding.EncodeToString([]byte(pagePrefix + last))
+			}
+			if remaining == 0 || !yield(item) {
+				return
+			}
+			remaining, last = remaining-1, position
+		}
+	}
+	return x.ok(page)
 }
 
 // evictions brings ages up to the leader's clock. A replica's stands still while nothing is written, as it may once the victims have gone.

@@ -142,6 +142,7 @@ type exchange struct {
 	timeout   time.Duration  // how long to wait for the leader's answer
 	forwarded bool           // it came from another node, and must not be passed on again
 	roles     security.Roles // of its token; none on a route that is open to anyone
+	tokenName string         // empty if it has none
 	body      *bodyReader    // nil unless one was read
 }
 

@@ -45,7 +45,8 @@ func FuzzFiles(f *testing.F) {
 
 		require.NoError(t, os.WriteFile(tokens, data, 0o600))
 		if credentials, err := security.Load(security.Files{Tokens: tokens}); err == nil {
-			require.Zero(t, credentials.RolesOf(""))
+			roles, _ := credentials.Identify("")
+			require.Zero(t, roles)
 		}
 		require.NoError(t, os.Remove(tokens)) // Overwriting a file would wait for the disk.
 

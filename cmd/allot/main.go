@@ -44,7 +44,7 @@ Apache Mesos's allocator does, and keeps all that it knows in a Raft log.`,
 	}
 	group("Run:", serverCommand(), devCommand(), simulateCommand(), replayCommand(), importCommand(), exportCommand())
 	group("Look at a cluster:", statusCommand(), whyCommand(), agentsCommand(), frameworksCommand(), rolesCommand(), offersCommand(), inverseOffersCommand(), requestsCommand(),
-		reservationsCommand(), operationsCommand(), usageCommand(), accountsCommand(), evictionsCommand())
+		reservationsCommand(), operationsCommand(), usageCommand(), accountsCommand(), auditCommand(), evictionsCommand())
 	group("Change a cluster:", submitCommand(), requestCommand(), quotaCommand(), weightCommand(), configCommand(), agentCommand(), maintenanceCommand(),
 		reserveCommand(), unreserveCommand(), recoveryCommand())
 	group("Keep a cluster running:", memberCommand(), snapshotCommand(), verifyCommand(), recoverCommand(), tlsCommand())

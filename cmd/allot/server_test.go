@@ -73,7 +73,9 @@ type processes struct {
 	client *client.Client
 }
 
-func startProcesses(t *testing.T) *processes {
+func startProcesses(t *testing.T) *processes { return startProcessesWith(t, nil) }
+
+func startProcessesWith(t *testing.T, flags []string, options ...client.Option) *processes {
 	ctx, cancel := context.WithTimeout(t.Context(), 2*clustertest.Patience)
 	t.Cleanup(cancel)
 	c, dir, addresses := &processes{t: t, ctx: ctx}, t.TempDir(), freePorts(t, 6)
@@ -82,6 +84,7 @@ func startProcesses(t *testing.T) *processes {
 		p := &process{t: t, endpoint: addresses[i], log: filepath.Join(dir, name+".log"), args: []string{
 			"server", "--name", name, "--data-dir", filepath.Join(dir, name), "--http-addr", addresses[i], "--raft-addr", addresses[3+i], "--peers", peers,
 		}}
+		p.args = append(p.args, flags...)
 		p.start()
 		t.Cleanup(func() {
 			if p.kill(); t.Failed() {
@@ -91,7 +94,7 @@ func startProcesses(t *testing.T) *processes {
 		c.nodes = append(c.nodes, p)
 	}
 	var err error
-	c.client, err = client.New(addresses[:3])
+	c.client, err = client.New(addresses[:3], options...)
 	require.NoError(t, err)
 	return c
 }

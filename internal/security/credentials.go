@@ -61,10 +61,11 @@ func (c *Credentials) HasTLS() bool { return c.files.Cert != "" }
 // HasTokens reports whether requests need a token. It never changes.
 func (c *Credentials) HasTokens() bool { return c.files.Tokens != "" }
 
-// RolesOf returns a token's role, or none. On a node without tokens everyone has every role.
-func (c *Credentials) RolesOf(token string) Roles {
+// Identify returns a token's role, or none, and its name if it has one. On a node without tokens everyone has every role.
+func (c *Credentials) Identify(token string) (roles Roles, name string) {
 	if !c.HasTokens() {
-		return AnyRole
+		return AnyRole, ""
 	}
-	return c.grants.Load().roleOf(token)
+	g := c.grants.Load().find(token)
+	return g.role, g.name
 }

@@ -14,12 +14,31 @@ func TestABadTokenFileNamesItsLineAndKeepsTheOldTokens(t *testing.T) {
 	require.NoError(t, os.WriteFile(path, []byte("\ufeffreader r # Prometheus\r\n\r\n# Operators\r\nadmin\ta"), 0o600))
 	c, err := Load(Files{Tokens: path})
 	require.NoError(t, err)
-	for _, bad := range []string{"\nsecret", "\nsecret admin", "\nadmin secret secret", "admin secret\nreader secret", "\nadmin \"secret\""} {
+	roleOf := func(token string) Roles {
+		role, _ := c.Identify(token)
+		return role
+	}
+	for _, bad := range []string{
+		"\nsecret", "\nsecret admin", "\nadmin secret secret", "admin secret\nreader secret", "\nadmin \"secret\"",
+		"\nadmin name=al secret", "\nadmin name=al", "\nadmin secret name=", "\nadmin secret name=a b", "\nadmin secret name=a\x1b[2J", "\nadmin secret name=(master)",
+	} {
 		require.NoError(t, os.WriteFile(path, []byte(bad), 0o600))
 		err := c.Reload()
 		require.ErrorContains(t, err, "line 2")
 		assert.NotContains(t, err.Error(), "secret")
-		assert.Equal(t, []Roles{Reader, Admin, 0, 0}, []Roles{c.RolesOf("r"), c.RolesOf("a"), c.RolesOf("secret"), c.RolesOf("")})
+		assert.Equal(t, []Roles{Reader, Admin, 0, 0}, []Roles{roleOf("r"), roleOf("a"), roleOf("secret"), roleOf("")})
+	}
+}
+
+func TestTokensMayHaveNames(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "tokens")
+	require.NoError(t, os.WriteFile(path, []byte("\ufeffadmin old name=zoë@example.org # until May\r\n\r\nadmin new\tname=zoë@example.org\r\nadmin plain\r\n"), 0o600))
+	c, err := Load(Files{Tokens: path})
+	require.NoError(t, err)
+	for token, want := range map[string]string{"old": "zoë@example.org", "new": "zoë@example.org", "plain": ""} {
+		role, name := c.Identify(token)
+		assert.Equal(t, Admin, role)
+		assert.Equal(t, want, name)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -41,18 +42,27 @@ func (r Roles) String() string {
 type grant struct {
 	hash [sha256.Size]byte
 	role Roles
+	name string
 }
 
 type grants []grant
 
-// roleOf takes the same time whichever grant matches, if any does.
-func (gs grants) roleOf(token string) (role Roles) {
-	hash := sha256.Sum256([]byte(token))
-	for _, g := range gs {
-		role |= g.role * Roles(subtle.ConstantTimeCompare(hash[:], g.hash[:]))
+// find takes the same time whichever grant matches. If none does, it returns zero.
+func (gs grants) find(token string) grant {
+	hash, found := sha256.Sum256([]byte(token)), -1
+	for i, g := range gs {
+		found = subtle.ConstantTimeSelect(subtle.ConstantTimeCompare(hash[:], g.hash[:]), i, found)
 	}
-	return role
+	if found < 0 {
+		return grant{}
+	}
+	return gs[found]
 }
+
+// A name has a prefix, so that a token in the wrong column is refused, and is not shown to every reader as a name.
+const namePrefix = "name="
+
+var validName = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN._@+/:-]{0,63}$`)
 
 func readGrants(path string) (grants, error) {
 	text, err := readText(path)
@@ -78,9 +88,15 @@ func parseGrants(text string) (gs grants, _ error) {
 			continue
 		}
 		role := slices.Index(roleNames, strings.ToLower(fields[0]))
+		name, named := "", len(fields) == 3 && strings.HasPrefix(fields[2], namePrefix)
+		if named {
+			name, fields = strings.TrimPrefix(fields[2], namePrefix), fields[:2]
+		}
 		switch {
-		case len(fields) != 2:
-			return nil, fmt.Errorf("line %d: want ROLE TOKEN", i+1)
+		case len(fields) != 2 || strings.HasPrefix(fields[1], namePrefix):
+			return nil, fmt.Errorf("line %d: want ROLE TOKEN, or ROLE TOKEN name=NAME", i+1)
+		case named && !validName.MatchString(name):
+			return nil, fmt.Errorf("line %d: a name is 1 to 64 letters, digits or any of ._@+/:- and begins with a letter or digit", i+1)
 		case role < 0:
 			return nil, fmt.Errorf("line %d: the first word is not %v", i+1, AnyRole)
 		case !wellFormed(fields[1]):
@@ -89,7 +105,7 @@ func parseGrants(text string) (gs grants, _ error) {
 			return nil, fmt.Errorf("line %d: the token is also on line %d", i+1, lineOf[fields[1]])
 		}
 		lineOf[fields[1]] = i + 1
-		gs = append(gs, grant{sha256.Sum256([]byte(fields[1])), 1 << role})
+		gs = append(gs, grant{sha256.Sum256([]byte(fields[1])), 1 << role, name})
 	}
 	if len(gs) == 0 {
 		return nil, errors.New("there are no tokens; want lines of ROLE TOKEN")

@@ -48,6 +48,8 @@ const (
 	keepsAccounts Gate = 2
 	// KeepsOperatorSettings adds drains, and keeps an operator's deactivation or window apart from the master's. Before, add_agent undid them.
 	KeepsOperatorSettings Gate = 2
+	// RecordsChanges has the server keep a record of who changed what.
+	RecordsChanges Gate = 2
 )
 
 // Uses reports whether the format in force has what a gate names.

@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/api"
 	"github.com/allot/allot/client"
 	"github.com/allot/allot/cluster"
 	"github.com/allot/allot/fsm"
@@ -99,6 +100,8 @@ func (n *node) restore(backup []byte) {
 	require.NoError(n.t, n.Restore(n.t.Context(), "restoredhere", backup))
 }
 
+var alice = api.Actor{Name: "alice", Role: "admin"}
+
 func recordFormat(t *testing.T, dir string) {
 	require.NoError(t, os.RemoveAll(dir))
 	n := start(t, filepath.Join(dir, "data"))
@@ -112,6 +115,8 @@ func recordFormat(t *testing.T, dir string) {
 		}
 		require.True(t, must(n.client.Request(t.Context(), "train"+round, "holder")).Hold)
 	}
+	weigh := api.Step{Command: &allocator.Envelope{Command: allocator.SetWeights{Weights: map[string]float64{"audited": 2}}}}
+	must(n.Submit(api.WithActor(t.Context(), alice), api.Batch{Steps: []api.Step{weigh}}))
 	must(n.client.Verify(t.Context()))
 	var backup bytes.Buffer
 	require.NoError(t, n.client.Backup(t.Context(), &backup))
@@ -149,6 +154,9 @@ func requireState(t *testing.T, format uint32, recorded string, n *node) {
 	if format > allocator.FirstFormat {
 		agents, evictions = 10, 4
 		require.Len(t, want["requests"], 8)
+		changes := must(client.Collect(n.client.Audit(t.Context(), client.BySubject("audited"))))
+		require.Len(t, changes, 1)
+		require.Equal(t, alice, changes[0].By)
 	}
 	require.Len(t, want["agents"], agents)
 	require.Len(t, want["evictions"], evictions)

@@ -265,7 +265,7 @@ func TestEveryRoute(t *testing.T) {
 
 	for _, list := range []string{
 		"agents", "frameworks", "roles", "offers", "inverse_offers", "reservations", "operations", "evictions",
-		"requests?state=running", "requests?state=expired", "accounts?from=2020-01-01",
+		"requests?state=running", "requests?state=expired", "accounts?from=2020-01-01", "audit?kind=quota&subject=web",
 	} {
 		for poll := time.Tick(10 * time.Millisecond); len(decode[api.Page[any]](t, c.call(200, "GET /v1/"+list, "")).Items) == 0; {
 			<-poll // A request fails once the test's patience has run out.
@@ -297,6 +297,9 @@ func TestEveryRoute(t *testing.T) {
 		c.call(200, "GET "+path, "")
 	}
 	assert.Contains(t, c.call(400, "GET /v1/accounts?to=March", ""), "is not a UTC day")
+	next = decode[api.Page[api.Change]](t, c.call(200, "GET /v1/audit?limit=2", "")).Next
+	assert.EqualValues(t, 3, decode[api.Page[api.Change]](t, c.call(200, "GET /v1/audit?after="+next, "")).Items[0].Number)
+	assert.Contains(t, c.call(400, "GET /v1/audit?kind=quotas", ""), "is not one of [quota weight")
 	c.call(404, "GET /v1/agents/a9", "")
 	c.call(404, "GET /v1/frameworks/f9", "")
 	c.call(200, commands, `{"op": "open_session", "key": "m", "epoch": 2}`)
