@@ -26,11 +26,17 @@ type step struct {
 	mirror  bool
 	pass    time.Duration
 	budget  int
+	// byOperator sends the command from outside the master's session.
+	byOperator bool
 }
 
 func (st step) run(s *State) (err error) {
 	s.Budget(st.budget)
 	switch {
+	case st.byOperator:
+		if _, refusal := s.ApplyLoggedFrom(st.command, false); refusal != nil {
+			return refusal
+		}
 	case st.command != nil:
 		for _, err = s.Apply(st.command); errors.Is(err, CodeOverloaded); _, err = s.Apply(st.command) {
 			s.Budget(st.budget)
@@ -53,7 +59,7 @@ func (st step) run(s *State) (err error) {
 func (st step) GoString() string {
 	switch {
 	case st.command != nil:
-		return fmt.Sprintf("%s %+v", st.command.Op(), st.command)
+		return fmt.Sprintf("%s %+v, by an operator: %v", st.command.Op(), st.command, st.byOperator)
 	case st.plan != nil:
 		return fmt.Sprintf("commit %v %v", st.plan.ledger.ID, outline(*st.plan))
 	case st.keep != nil:
@@ -74,6 +80,7 @@ type world struct {
 	lending     bool // oversubscription is on from the start, and every framework borrows
 	mesos       bool // most new masters are Mesos masters
 	budgets     bool // half of the steps have so little that work is put off
+	operators   bool // some deactivations and windows are an operator's
 	offersOnly  bool // there are no requests
 }
 
@@ -83,7 +90,7 @@ var (
 	flatRoles    = []string{"a", "a-", "b", "*"}
 	nestedRoles  = []string{"a", "a/x", "a/y", "a/x/p", "a-", "b", "*"}
 	anyWorld     = world{roles: nestedRoles, nestedQuota: true}
-	tightWorld   = world{roles: nestedRoles, nestedQuota: true, budgets: true}
+	tightWorld   = world{roles: nestedRoles, nestedQuota: true, budgets: true, operators: true}
 	offersWorld  = world{roles: nestedRoles, nestedQuota: true, offersOnly: true}
 )
 
@@ -249,7 +256,9 @@ func (g *generator) step() step {
 	for _, c := range rows {
 		urn = append(urn, slices.Repeat([]func(*generator) Command{c.draw}, c.weight)...)
 	}
-	return step{command: oneOf(g, urn...)(g)}
+	command := oneOf(g, urn...)(g)
+	_, differs := command.(operatorCommand)
+	return step{command: command, byOperator: g.operators && differs && command.check() == nil && g.oneIn(2)}
 }
 
 func (g *generator) plan() *Plan {

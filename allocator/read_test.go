@@ -62,7 +62,7 @@ func TestLists(t *testing.T) {
 
 func TestRoleCoversItsSubtree(t *testing.T) {
 	none, three := map[string]float64{}, map[string]float64{"cpus": 3}
-	want := Role{Role: "web", Weight: 1, Share: 3.0 / 8, Guarantees: none, Limits: none, Held: three, Reserved: three, Consumed: three}
+	want := Role{Role: "web", Weight: 1, Share: 3.0 / 8, Guarantees: none, Limits: none, Held: three, Allocated: none, Offered: three, Reserved: three, Consumed: three}
 	assert.Equal(t, []Role{want}, items(busy(t).Roles(Query{ID: "web"})))
 }
 
