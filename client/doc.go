@@ -1,14 +1,13 @@
 // Package client is the library with which a cluster master talks to Allot.
 //
 // A [Client] finds the leader among its endpoints, retries through failures,
-// and reads. Writes go through a [Session], which makes each take effect once:
+// and reads. [Client.Lead] runs a whole master, from its election on:
 //
 //	c, err := client.New([]string{"10.0.0.1:7460", "10.0.0.2:7460", "10.0.0.3:7460"})
-//	master, err := c.OpenMaster(ctx, epoch)
-//	_, err = master.AddAgent(ctx, allocator.AddAgent{Agent: "a1", Total: resources.MustParse("cpus:4;mem:4096")})
-//	for event, err := range master.Events(ctx) {
-//		...
-//	}
+//	err = c.Lead(ctx, client.MasterConfig{Name: "m1", Serve: serve, Launch: launch, Evict: evict})
+//
+// Writes go through a [Session], which makes each take effect once. An [ElectedMaster] is
+// one, a tool gets one from [Client.OpenSession], and a master that is elected elsewhere from [Client.OpenMaster].
 //
 // A write that returns nil has taken effect exactly once, and is on the disks
 // of a majority. Otherwise its error is one of [ErrRefused], [ErrFenced] and

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/allot/allot/allocator"
 )
@@ -18,12 +19,14 @@ type fleet struct {
 type fleetAgent struct {
 	info       AgentInfo
 	registered bool // with this master
+	inherited  bool // it had members under an earlier master, and has not been added or removed since
 	// last is the result of this master's latest AddAgent or RemoveAgent, and pending those whose results are not applied yet.
 	last    Result
 	pending []agentChange
 	tasks   map[taskKey]Task
 
 	reporting sync.Mutex // held through a report, so that one agent's do not overlap
+	restart   string     // the last that a report was taken with; reporting guards it
 	reports   int        // that have begun and not ended; the record stays while there are any
 	silence   int        // how many checks have passed since the last report
 }
@@ -58,7 +61,7 @@ func (f *fleet) agent(id string) *fleetAgent {
 
 // prune drops a record that says nothing. The caller holds f.mu.
 func (f *fleet) prune(a *fleetAgent) {
-	if !a.registered && a.last.Index == 0 && len(a.pending)+len(a.tasks)+a.reports == 0 {
+	if f.agents[a.info.ID] == a && !a.registered && !a.inherited && a.last.Index == 0 && len(a.pending)+len(a.tasks)+a.reports == 0 {
 		delete(f.agents, a.info.ID)
 	}
 }
@@ -67,6 +70,13 @@ func (f *fleet) put(task Task) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.agent(task.Agent.ID).tasks[task.key()] = task
+}
+
+func (f *fleet) inherit(task Task) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	a := f.agent(task.Agent.ID)
+	a.tasks[task.key()], a.inherited = task, true
 }
 
 // evict records an eviction, and returns the task with all that is known of it.
@@ -108,8 +118,8 @@ func (f *fleet) removed(id string, index uint64) {
 		return
 	}
 	// Within one entry the order is unknown. Adding the agent again is right in both cases.
-	a.registered = false
-	clear(a.tasks)
+	a.registered, a.inherited = false, false
+	f.loseTasks(a, nil)
 	if index >= a.last.Index {
 		a.last = Result{}
 	}
@@ -161,32 +171,51 @@ func (m *ElectedMaster) settle(id string) (sequence uint64) {
 		}
 		a.pending = a.pending[1:]
 		if err == nil && result.Index >= a.last.Index {
-			a.apply(next.add, Result{Index: result.Index, Sequence: result.Sequence})
+			f.apply(a, next.add, Result{Index: result.Index, Sequence: result.Sequence})
 		}
 		f.prune(a)
 	}
 	return a.last.Sequence
 }
 
-func (a *fleetAgent) apply(add *allocator.AddAgent, result Result) {
-	a.last, a.registered, a.silence = result, add != nil, 0
+func (f *fleet) apply(a *fleetAgent, add *allocator.AddAgent, result Result) {
+	a.last, a.registered, a.inherited, a.silence = result, add != nil, false, 0
 	if add == nil {
-		clear(a.tasks)
+		f.loseTasks(a, nil)
 		return
 	}
 	a.info = describeAdded(*add)
-	listed := keysOf(add.Used)
+	f.loseTasks(a, keysOf(add.Used))
+}
+
+// lostTaskMemory is longer than a launch can be on its way.
+const lostTaskMemory = time.Hour
+
+// loseTasks gives up the tasks that are not kept. A member may then run elsewhere while its launch
+// is still on its way here, so for a time it counts as evicted. The caller holds f.mu.
+func (f *fleet) loseTasks(a *fleetAgent, kept map[taskKey]bool) {
+	var lost []taskKey
 	for key, task := range a.tasks {
 		switch {
-		case listed[key]:
-		case task.Evicted:
+		case kept[key]:
+		case task.Request == "":
 			delete(a.tasks, key)
 		default:
-			// It is lost, and may run elsewhere. But its launch may still be on its way here.
-			task.Evicted, task.Cause = true, allocator.EvictedRemoved
-			a.tasks[key] = task
+			task.Evicted, task.Cause = true, cmp.Or(task.Cause, allocator.EvictedRemoved)
+			a.tasks[key], lost = task, append(lost, key)
 		}
 	}
+	if len(lost) == 0 {
+		return
+	}
+	time.AfterFunc(lostTaskMemory, func() {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		for _, key := range lost {
+			delete(a.tasks, key)
+		}
+		f.prune(a)
+	})
 }
 
 func describeAdded(add allocator.AddAgent) AgentInfo {

@@ -29,7 +29,8 @@ type MasterConfig struct {
 	Address string
 	// Lease is how long the other candidates wait after this master has died. It is from 1 s to 1 h, and 10 s by default.
 	Lease time.Duration
-	// AgentTimeout, if set, removes an agent as unreachable after so long without an [ElectedMaster.Report].
+	// AgentTimeout, if set, removes an agent as unreachable after so long without an [ElectedMaster.Report]. For one that has never
+	// reported to this master, that needs members on it and some other agent that has; otherwise recovery's deadline holds.
 	AgentTimeout time.Duration
 
 	// Serve is called once the master leads, and its context ends when the lead is lost.
@@ -80,8 +81,8 @@ type ElectedMaster struct {
 // of the config. It returns what Serve returns, or the cause of the context's end, or an error that wraps
 // [ErrLeadLost]. Unless the lead was lost it first resigns, so that another candidate need not wait.
 //
-// A failover of Allot does not end the lead. A master that is cut off gives up 5 s after its lease
-// has run out. It may have a successor by then, but only one of them can write.
+// A master gives up when it has not reached Allot for its lease and 5 s more, which is longer
+// than a failover takes. It may have a successor by then, but only one of them can write.
 func (c *Client) Lead(ctx context.Context, config MasterConfig) error {
 	session, err := c.campaign(ctx, config)
 	if err != nil {
@@ -90,7 +91,13 @@ func (c *Client) Lead(ctx context.Context, config MasterConfig) error {
 	leading, end := context.WithCancelCause(ctx)
 	m := &ElectedMaster{Session: session, config: config, ctx: leading, fleet: fleet{agents: map[string]*fleetAgent{}}}
 	session.observe = m.observe
-	lost := func() { end(fmt.Errorf("%w: %w", ErrLeadLost, session.Err())) }
+	lost := func() {
+		cause := session.Err()
+		if refusal, _ := errors.AsType[*allocator.Error](cause); errors.Is(cause, ErrRefused) {
+			cause = refusal // No call was refused.
+		}
+		end(fmt.Errorf("%w: %w", ErrLeadLost, cause))
+	}
 	defer context.AfterFunc(session.ctx, lost)()
 
 	err = m.run(func(cause error) {

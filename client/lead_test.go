@@ -3,6 +3,7 @@ package client_test
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -164,11 +165,15 @@ func TestWhatARestartedAgentLacksIsLost(t *testing.T) {
 	lost := receive(t, k.launched)
 
 	report := reportOf(t)
-	report.Restarted = true
+	report.Restart = "second boot"
 	require.NoError(t, m.Report(report))
 	assert.Equal(t, lost.Executor, receive(t, k.evicted).Executor, "its launch may be on its way")
 	again := receive(t, k.launched)
 	assert.NotEqual(t, lost.Executor, again.Executor)
+
+	require.NoError(t, m.Report(report))
+	assert.Equal(t, lost.Executor, receive(t, k.evicted).Executor)
+	assert.Equal(t, again, receive(t, k.launched), "a repeat of the report loses nothing more")
 
 	report = reportOf(t, again)
 	report.Ended = []allocator.Release{lost.Release()}
@@ -253,4 +258,49 @@ func TestOffersAndOperationsComeWithTheirAgent(t *testing.T) {
 		require.NoError(t, m.Report(report))
 	}
 	assert.Equal(t, allocator.OperationFinished, receive(t, k.events).State)
+}
+
+func TestTheMembersOfAnAgentThatDiedWithTheLastMasterRunElsewhere(t *testing.T) {
+	t.Parallel()
+	c := clustertest.Start(t)
+	first := stand(t, c, client.MasterConfig{Name: "m1"})
+	m := receive(t, first.elected)
+	require.NoError(t, m.Report(reportOf(t)))
+	requestCPUs(t, m, 1)
+	lost := receive(t, first.launched)
+	first.resign()
+
+	second := stand(t, c, client.MasterConfig{Name: "m2", AgentTimeout: time.Second})
+	m = receive(t, second.elected)
+	other := reportOf(t)
+	other.Agent.Agent = "a2"
+	require.Eventually(t, func() bool { return m.Report(other) == nil && len(second.launched) > 0 }, clustertest.Patience, 10*time.Millisecond)
+	assert.Equal(t, "a2", receive(t, second.launched).Agent.ID)
+
+	require.NoError(t, m.Report(reportOf(t)))
+	assert.Equal(t, lost.Executor, receive(t, second.evicted).Executor, "its launch may still arrive")
+}
+
+func TestLaunchMayReport(t *testing.T) {
+	t.Parallel()
+	c := clustertest.Start(t)
+	var master *client.ElectedMaster
+	var launches atomic.Int32
+	require.NoError(t, c.Client.Lead(c.Ctx, client.MasterConfig{
+		Name: "m1",
+		Launch: func(task client.Task) {
+			if launches.Add(1) > 1 {
+				assert.NoError(t, master.Report(reportOf(t, task)))
+			}
+		},
+		Serve: func(ctx context.Context, m *client.ElectedMaster) error {
+			master = m
+			_, err := m.AddFramework(ctx, allocator.AddFramework{Framework: "f", Roles: []string{"r"}, Suppressed: []string{"r"}})
+			requestCPUs(t, m, 1)
+			for err == nil && launches.Load() < 3 {
+				err = m.Report(reportOf(t))
+			}
+			return err
+		},
+	}))
 }

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/allot/allot/allocator"
@@ -13,9 +14,10 @@ type AgentReport struct {
 	Agent allocator.AddAgent `json:"agent"`
 	// Ended are the tasks that have ended. The agent lists each until a report of it has been taken.
 	Ended []allocator.Release `json:"ended,omitzero"`
-	// Restarted is set from the agent's start until a report has been taken. A member that such a report
-	// lacks may have been cut short, so it is lost and waits again. Otherwise it has yet to arrive, and is launched.
-	Restarted bool `json:"restarted,omitzero"`
+	// Restart is a random text that the agent draws when it starts, and sends until a report has been taken. Until then it
+	// launches nothing. A member that this first report lacks may have been cut short, so it is lost and waits again.
+	// One that a later report lacks has yet to arrive, and is launched.
+	Restart string `json:"restart,omitzero"`
 	// Operations is the answer of the agent's [AgentState], if the master has a Send function.
 	Operations FromAgent `json:"operations,omitzero"`
 }
@@ -29,32 +31,36 @@ func (m *ElectedMaster) Report(report AgentReport) error {
 	if m.ctx.Err() != nil {
 		return classify(allocator.CodeFenced.Errorf("this master no longer leads"))
 	}
+	due, err := m.takeReport(report)
+	m.hand(due) // No lock is held, so Launch and Evict may report too.
+	return err
+}
+
+func (m *ElectedMaster) takeReport(report AgentReport) (due []Task, err error) {
 	a := m.fleet.beginReport(report.Agent.Agent)
 	defer m.fleet.endReport(a)
 	// Releases go first, because adding the agent would count a member that has ended as lost.
 	if err := m.release(report); err != nil {
-		return err
+		return nil, err
 	}
 	m.settle(report.Agent.Agent)
 	m.fleet.mu.Lock()
 	registered := a.registered
 	m.fleet.mu.Unlock()
-	var err error
-	switch {
-	case report.Restarted || !registered:
-		err = m.register(a, report)
+	switch restarted := report.Restart != "" && report.Restart != a.restart; {
+	case restarted || !registered:
+		err = m.register(a, report, restarted)
 	case m.courier != nil && !report.Operations.Empty():
 		err = m.courier.Receive(m.ctx, report.Agent.Agent, report.Operations)
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
+	a.restart = cmp.Or(report.Restart, a.restart)
 	running := keysOf(report.Agent.Used)
 	m.fleet.mu.Lock()
-	due := a.tasksWhere(func(t Task) bool { return t.Evicted || !running[t.key()] })
-	m.fleet.mu.Unlock()
-	m.hand(due)
-	return nil
+	defer m.fleet.mu.Unlock()
+	return a.tasksWhere(func(t Task) bool { return t.Evicted || !running[t.key()] }), nil
 }
 
 func (m *ElectedMaster) release(report AgentReport) error {
@@ -71,9 +77,9 @@ func (m *ElectedMaster) release(report AgentReport) error {
 	return nil
 }
 
-func (m *ElectedMaster) register(a *fleetAgent, report AgentReport) (err error) {
+func (m *ElectedMaster) register(a *fleetAgent, report AgentReport, restarted bool) (err error) {
 	add := report.Agent
-	if !report.Restarted {
+	if !restarted {
 		running := keysOf(add.Used)
 		add.Used = slices.Clip(add.Used)
 		m.fleet.mu.Lock()
@@ -131,8 +137,13 @@ func (m *ElectedMaster) removeSilentAgents() {
 func (f *fleet) silent() (ids []string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	// If no agent at all has found this master, the fault is likelier to be its own.
+	reachable := false
+	for _, a := range f.agents {
+		reachable = reachable || a.registered
+	}
 	for id, a := range f.agents {
-		if a.registered && a.reports+len(a.pending) == 0 {
+		if (a.registered || a.inherited && reachable) && a.reports+len(a.pending) == 0 {
 			if a.silence++; a.silence > checksPerTimeout {
 				ids = append(ids, id)
 			}

@@ -53,7 +53,7 @@ func (m *ElectedMaster) inheritTasks() error {
 				return err
 			}
 			for _, member := range r.Members {
-				m.fleet.put(memberTask(r.Framework, r.Request, r.Role, member))
+				m.fleet.inherit(memberTask(r.Framework, r.Request, r.Role, member))
 			}
 		}
 	}

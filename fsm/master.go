@@ -49,7 +49,8 @@ func (m *machine) masterPrefix() string { return m.Incarnation + "-M" }
 func (m *machine) elect(request api.OpenSession) (*session, *allocator.Error) {
 	present, candidate := m.sessions.master, request.Candidate
 	switch {
-	case present.elected() && !present.Lease.Resigned && present.Key == request.Key && present.Lease.Name == candidate.Name:
+	case present.elected() && !present.Lease.Resigned && present.Key == request.Key &&
+		present.Lease.Name == candidate.Name && present.Lease.Address == candidate.Address && present.Lease.Length == candidate.Lease():
 		return present, nil
 	case present.hasLiveLease(m.Now):
 		return nil, allocator.CodeMasterExists.Errorf("candidate: %q leads with epoch %d, and its lease has %v left",

@@ -2,13 +2,16 @@ package main
 
 import (
 	"context"
+	"crypto/rand"
 	"log"
 	"maps"
 	"net"
 	"net/http"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
 
@@ -22,7 +25,8 @@ type agent struct {
 	running map[string]runningTask
 	ended   map[string]allocator.Release // until a master has taken the report
 	// seen makes a repeated or late order start nothing. A real agent would forget an executor after some hours.
-	seen map[string]bool
+	seen    map[string]bool
+	restart string // until a master has taken a report
 }
 
 type runningTask struct {
@@ -32,17 +36,16 @@ type runningTask struct {
 
 // runAgent reports to whichever master leads, until the context ends.
 func runAgent(ctx context.Context, allot *client.Client, self allocator.AddAgent, listener net.Listener) error {
-	a := &agent{running: map[string]runningTask{}, ended: map[string]allocator.Release{}, seen: map[string]bool{}}
+	a := &agent{running: map[string]runningTask{}, ended: map[string]allocator.Release{}, seen: map[string]bool{}, restart: rand.Text()}
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
 	go http.Serve(listener, receive(func(o order) error { a.obey(ctx, &tasks, o); return nil })) //nolint:errcheck // It ends with the process.
 
 	var master client.Master
-	for restarted := true; ctx.Err() == nil; pause(ctx) {
-		report := a.report(self, restarted)
+	for ; ctx.Err() == nil; pause(ctx) {
+		report := a.report(self)
 		err := post(ctx, master.Address, report)
 		if err == nil {
-			restarted = false
 			a.forget(report.Ended)
 			continue
 		}
@@ -56,18 +59,19 @@ func runAgent(ctx context.Context, allot *client.Client, self allocator.AddAgent
 	return nil
 }
 
-func (a *agent) report(self allocator.AddAgent, restarted bool) client.AgentReport {
+func (a *agent) report(self allocator.AddAgent) client.AgentReport {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for _, r := range a.running {
 		self.Used = append(self.Used, r.task.Holding())
 	}
-	return client.AgentReport{Agent: self, Ended: slices.Collect(maps.Values(a.ended)), Restarted: restarted}
+	return client.AgentReport{Agent: self, Ended: slices.Collect(maps.Values(a.ended)), Restart: a.restart}
 }
 
 func (a *agent) forget(reported []allocator.Release) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	a.restart = ""
 	for _, release := range reported {
 		delete(a.ended, release.Executor)
 	}
@@ -80,6 +84,8 @@ func (a *agent) obey(ctx context.Context, tasks *sync.WaitGroup, o order) {
 	r, running := a.running[id]
 	_, ended := a.ended[id]
 	switch {
+	case a.restart != "":
+		return
 	case o.Task.Evicted && running:
 		r.stop()
 	case o.Task.Evicted && !ended:
@@ -92,17 +98,25 @@ func (a *agent) obey(ctx context.Context, tasks *sync.WaitGroup, o order) {
 	a.seen[id] = true
 }
 
+// supervised runs a command, and kills its process group once the agent's end of a pipe is closed. So a task cannot outlive the agent.
+const supervised = `exec 3<&0; (read -r _ <&3; kill -9 0) & sh -c "$0" </dev/null`
+
 func (a *agent) run(ctx context.Context, o order) {
-	shell := exec.CommandContext(ctx, "sh", "-c", o.Command)
-	shell.Env = append(os.Environ(), "JOB="+o.Task.Request, "TASK="+o.Task.Executor, "AGENT="+o.Task.Agent.ID)
+	shell := exec.CommandContext(ctx, "sh", "-c", supervised, o.Command)
+	shell.Env = append(os.Environ(), "JOB="+strings.TrimSuffix(o.Task.Request, filepath.Ext(o.Task.Request)), "TASK="+o.Task.Executor, "AGENT="+o.Task.Agent.ID)
 	shell.Stdout, shell.Stderr, shell.SysProcAttr = os.Stdout, os.Stderr, &syscall.SysProcAttr{Setpgid: true}
 	shell.Cancel = func() error { return syscall.Kill(-shell.Process.Pid, syscall.SIGKILL) }
-	if err := shell.Run(); err != nil {
+	_, err := shell.StdinPipe()
+	if err == nil {
+		err = shell.Run()
+	}
+	if err != nil {
 		log.Printf("a task of job %q: %v", o.Task.Request, err)
 	}
 	release := o.Task.Release()
-	if shell.ProcessState != nil && shell.ProcessState.Exited() {
-		release.Requeue = new(false) // It ran to its end, even if an eviction is on its way.
+	// One that could not start waits again. One that ran to its end is done, even if an eviction is on its way.
+	if state := shell.ProcessState; state == nil || state.Exited() {
+		release.Requeue = new(state == nil)
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()

@@ -58,11 +58,15 @@ func run(ctx context.Context, args []string) error {
 		return err
 	}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	for err == nil && args[0] == "master" {
+		if err = runMaster(ctx, allot, *name, listener, spool(*jobs)); errors.Is(err, client.ErrLeadLost) {
+			log.Print(err)
+			_ = listener.Close() // The next term gets its own.
+			listener, err = net.Listen("tcp", "127.0.0.1:0")
+		}
+	}
 	if err != nil {
 		return err
-	}
-	if args[0] == "master" {
-		return runMaster(ctx, allot, *name, listener, spool(*jobs))
 	}
 	host, port, _ := net.SplitHostPort(listener.Addr().String())
 	self := allocator.AddAgent{Agent: *name, Hostname: host}

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -14,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/allot/allot/allottest"
+	"github.com/allot/allot/client"
 )
 
 // The test binary is also the masters and the agents.
@@ -25,59 +27,96 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-func TestEveryJobRunsToItsEndOnceThroughTheDeathOfBothLeaders(t *testing.T) {
-	cluster, dir := allottest.New(t), t.TempDir()
-	start := func(kind, name string) *exec.Cmd {
-		process := exec.Command(os.Args[0], kind, "-name", name, "-jobs", dir, "-endpoints", strings.Join(cluster.Endpoints(), ","))
-		process.Env, process.Dir, process.Stderr = append(os.Environ(), "QUEUE_PROCESS=1"), dir, t.Output()
-		require.NoError(t, process.Start())
-		t.Cleanup(func() { _ = process.Process.Signal(syscall.SIGTERM); _ = process.Wait() })
-		return process
-	}
-	lines := func(file string) []string {
-		text, _ := os.ReadFile(filepath.Join(dir, file))
-		return strings.Fields(string(text))
-	}
-	await := func(what string, condition func() bool) {
-		require.Eventually(t, condition, time.Minute, 10*time.Millisecond, what)
-	}
+// A queue is a cluster and a spool, in which tasks also leave their traces.
+type queue struct {
+	*allottest.Cluster
+	t   *testing.T
+	dir string
+}
 
-	// Each task runs until the file "go" exists, so the first ones end while there is no master.
+func newQueue(t *testing.T) queue {
+	t.Parallel()
+	return queue{allottest.New(t), t, t.TempDir()}
+}
+
+func (q queue) start(kind, name string) *exec.Cmd {
+	process := exec.Command(os.Args[0], kind, "-name", name, "-jobs", q.dir, "-endpoints", strings.Join(q.Endpoints(), ","))
+	process.Env, process.Dir, process.Stderr = append(os.Environ(), "QUEUE_PROCESS=1"), q.dir, q.t.Output()
+	require.NoError(q.t, process.Start())
+	q.t.Cleanup(func() { _ = process.Process.Signal(syscall.SIGTERM); _ = process.Wait() })
+	return process
+}
+
+func (q queue) write(file, text string) {
+	require.NoError(q.t, os.WriteFile(filepath.Join(q.dir, "new"), []byte(text), 0o600))
+	require.NoError(q.t, os.Rename(filepath.Join(q.dir, "new"), filepath.Join(q.dir, file)))
+}
+
+// submit adds a job whose tasks run until the file "go" exists.
+func (q queue) submit(name string, count int) {
 	const command = `echo $JOB >> started; until [ -e go ]; do sleep 0.05; done; echo $JOB >> ended`
+	q.write(name+".json", fmt.Sprintf(`{"command": %q, "resources": "cpus:1", "count": %d, "gang": %t}`, command, count, count > 1))
+}
+
+func (q queue) lines(file string) []string {
+	text, _ := os.ReadFile(filepath.Join(q.dir, file))
+	return strings.Fields(string(text))
+}
+
+func (q queue) awaitStarts(n int) {
+	require.Eventually(q.t, func() bool { return len(q.lines("started")) >= n }, time.Minute, 10*time.Millisecond)
+}
+
+func (q queue) finish() {
+	q.write("go", "")
+	require.Eventually(q.t, func() bool { ids, err := spool(q.dir).list(); return err == nil && len(ids) == 0 }, time.Minute, 10*time.Millisecond)
+}
+
+func TestEveryJobRunsToItsEndOnceThroughTheDeathOfBothLeaders(t *testing.T) {
+	q := newQueue(t)
 	var want []string
-	submit := func(id string, count int) {
-		text := fmt.Sprintf(`{"command": %q, "resources": "cpus:1", "count": %d, "gang": %t}`, command, count, count > 1)
-		require.NoError(t, os.WriteFile(filepath.Join(dir, id+".json"), []byte(text), 0o600))
-		for range count {
-			want = append(want, id)
-		}
+	for name, count := range map[string]int{"small-gang": 3, "large-gang": 5, "a": 1, "b": 1, "c": 1, "d": 1, "e": 1} {
+		q.submit(name, count)
+		want = append(want, slices.Repeat([]string{name}, count)...)
 	}
-	submit("early-gang", 3)
-	for i := range 8 {
-		submit(fmt.Sprint("job-", i), 1)
-	}
-	submit("late-gang", 5)
-	require.NoError(t, os.WriteFile(filepath.Join(dir, "broken.json"), []byte("{"), 0o600))
-
-	masters := map[string]*exec.Cmd{"m1": start("master", "m1"), "m2": start("master", "m2")}
+	q.write("misspelt.json", `{"cmd": "true", "resources": "cpus:1"}`)
+	masters := map[string]*exec.Cmd{"m1": q.start("master", "m1"), "m2": q.start("master", "m2")}
 	for i := range 3 {
-		start("agent", fmt.Sprint("a", i))
+		q.start("agent", fmt.Sprint("a", i))
 	}
-	await("some tasks start", func() bool { return len(lines("started")) >= 3 })
+	q.awaitStarts(1)
 
-	first, err := cluster.Client().Master(t.Context())
+	first, err := q.Client().Master(t.Context())
 	require.NoError(t, err)
 	require.NoError(t, masters[first.Name].Process.Kill())
-	require.NoError(t, cluster.KillLeader(t.Context()))
-	require.NoError(t, os.WriteFile(filepath.Join(dir, "go"), nil, 0o600))
+	require.NoError(t, q.KillLeader(t.Context()))
+	q.finish() // The first tasks end while there is no master.
 
-	await("every job ends", func() bool { return len(spool(dir).list()) == 0 })
-	assert.ElementsMatch(t, want, lines("started"))
-	assert.ElementsMatch(t, want, lines("ended"))
-	assert.FileExists(t, filepath.Join(dir, "late-gang.finished"))
-	assert.FileExists(t, filepath.Join(dir, "broken.invalid"))
-	second, err := cluster.Client().Master(t.Context())
+	assert.ElementsMatch(t, want, q.lines("started"))
+	assert.ElementsMatch(t, want, q.lines("ended"))
+	assert.FileExists(t, filepath.Join(q.dir, "large-gang.finished"))
+	assert.FileExists(t, filepath.Join(q.dir, "misspelt.invalid"))
+	second, err := q.Client().Master(t.Context())
 	require.NoError(t, err)
 	assert.NotEqual(t, first.Name, second.Name)
 	assert.Equal(t, first.Epoch+1, second.Epoch)
+}
+
+func TestATaskDiesWithItsAgentOrItsFileAndRunsAgain(t *testing.T) {
+	q := newQueue(t)
+	q.start("master", "m1")
+	agent := q.start("agent", "a1")
+	q.submit("job", 2)
+	q.awaitStarts(2)
+	require.NoError(t, agent.Process.Kill())
+	q.start("agent", "a1")
+	q.awaitStarts(4)
+	q.submit("job", 1)
+	q.awaitStarts(5)
+	require.Eventually(t, func() bool {
+		requests, err := client.Collect(q.Client().Requests(t.Context()))
+		return err == nil && len(requests) == 1
+	}, time.Minute, 10*time.Millisecond)
+	q.finish()
+	assert.Len(t, q.lines("ended"), 1)
 }

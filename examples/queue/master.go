@@ -6,6 +6,7 @@ import (
 	"log"
 	"net"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/allot/allot/allocator"
@@ -15,9 +16,8 @@ import (
 // runMaster stands by until it is elected, and runs the jobs of a spool for as long as it leads. It stores nothing.
 func runMaster(ctx context.Context, allot *client.Client, name string, listener net.Listener, jobs spool) error {
 	tell := func(task client.Task) {
-		// The library calls again if this fails.
 		if job, err := jobs.read(task.Request); err == nil || task.Evicted {
-			go post(ctx, addressOf(task.Agent), order{task, job.Command}) //nolint:errcheck // See above.
+			go post(ctx, addressOf(task.Agent), order{task, job.Command}) //nolint:errcheck // If it is lost, the library calls again.
 		}
 	}
 	return allot.Lead(ctx, client.MasterConfig{
@@ -25,41 +25,48 @@ func runMaster(ctx context.Context, allot *client.Client, name string, listener 
 		Launch: tell, Evict: tell,
 		Serve: func(ctx context.Context, m *client.ElectedMaster) error {
 			log.Printf("%s leads, with epoch %d", name, m.Epoch())
-			go http.Serve(listener, receive(m.Report)) //nolint:errcheck // It ends with the process.
+			go http.Serve(listener, receive(m.Report)) //nolint:errcheck // It ends with the listener.
 			_, err := m.AddFramework(ctx, allocator.AddFramework{Framework: "queue", Roles: []string{"batch"}, Suppressed: []string{"batch"}})
 			for ; err == nil; pause(ctx) {
-				for _, id := range jobs.list() {
-					err = errors.Join(err, advance(ctx, allot, m, jobs, id))
-				}
-				err = errors.Join(err, ctx.Err())
+				err = reconcile(ctx, allot, m, jobs)
 			}
 			return err
 		},
 	})
 }
 
-// advance asks for room for a new job, and files away one that has ended. Any master may repeat any step.
-func advance(ctx context.Context, allot *client.Client, m *client.ElectedMaster, jobs spool, id string) error {
-	request, err := allot.Request(ctx, "queue", id)
-	switch {
-	case errors.Is(err, allocator.CodeNotFound):
-		job, err := jobs.read(id)
+// reconcile makes the requests match the spool. It starts from what both hold now, so a master may die at any step.
+func reconcile(ctx context.Context, allot *client.Client, m *client.ElectedMaster, jobs spool) error {
+	requests, err := client.Collect(allot.Requests(ctx, client.ByFramework("queue")))
+	ids, listErr := jobs.list()
+	if err != nil || listErr != nil {
+		return errors.Join(err, listErr)
+	}
+	for _, r := range requests {
+		switch {
+		case r.Removed:
+		case !slices.Contains(ids, r.Request):
+			_, err = m.RemoveRequest(ctx, allocator.RemoveRequest{Framework: "queue", Request: r.Request})
+		case r.Waiting+r.Running == 0:
+			err = jobs.end(r.Request, string(r.State), nil)
+		}
 		if err != nil {
-			return jobs.end(id, "invalid", err)
+			return err
 		}
-		groups := []allocator.Group{{Count: job.Count, Resources: job.Resources}}
-		_, err = m.AddRequest(ctx, allocator.AddRequest{Framework: "queue", Request: id, Role: "batch", Groups: groups, Gang: job.Gang})
-		if errors.Is(err, allocator.CodeInvalid) || errors.Is(err, allocator.CodeTooLarge) {
-			return jobs.end(id, "invalid", err)
+		ids = slices.DeleteFunc(ids, func(id string) bool { return id == r.Request })
+	}
+	for _, id := range ids {
+		job, err := jobs.read(id)
+		if err == nil {
+			groups := []allocator.Group{{Count: job.Count, Resources: job.Resources}}
+			_, err = m.AddRequest(ctx, allocator.AddRequest{Framework: "queue", Request: id, Role: "batch", Groups: groups, Gang: job.Gang})
 		}
-		return err
-	case errors.Is(err, allocator.CodeInvalid):
-		return jobs.end(id, "invalid", err)
-	case err == nil && request.Waiting+request.Running == 0:
-		// The file goes first. Without the request, it would count as a new job.
-		if err = jobs.end(id, string(request.State), nil); err == nil {
-			_, err = m.RemoveRequest(ctx, allocator.RemoveRequest{Framework: "queue", Request: id})
+		if errors.Is(err, errBadJob) || errors.Is(err, allocator.CodeInvalid) || errors.Is(err, allocator.CodeTooLarge) {
+			err = jobs.end(id, "invalid", err)
+		}
+		if err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"hash/crc32"
 	"io/fs"
 	"log"
 	"os"
@@ -22,33 +24,59 @@ type job struct {
 	Gang bool `json:"gang"`
 }
 
-// A spool is a directory that the masters share. Each job is a file ID.json, which is renamed when the job has ended.
+// A spool is a directory that the masters share. Each job is a file NAME.json, and deleting that cancels it.
+// It becomes NAME.finished once every task has exited, with whatever status, or else NAME.invalid.
+//
+// A job's ID is its name and a hash of its file's time, so that a name can be used again.
 type spool string
 
-func (s spool) path(id, extension string) string { return filepath.Join(string(s), id+"."+extension) }
+var errBadJob = errors.New("not a job")
 
-func (s spool) list() (ids []string) {
+func (s spool) path(id, extension string) string {
+	return filepath.Join(string(s), strings.TrimSuffix(id, filepath.Ext(id))+"."+extension)
+}
+
+func idOf(file fs.FileInfo) string {
+	return fmt.Sprintf("%s.%08x", strings.TrimSuffix(file.Name(), ".json"), crc32.ChecksumIEEE(fmt.Append(nil, file.ModTime().UnixNano())))
+}
+
+func (s spool) has(id string) bool {
+	file, err := os.Stat(s.path(id, "json"))
+	return err == nil && idOf(file) == id
+}
+
+func (s spool) list() (ids []string, err error) {
 	entries, err := os.ReadDir(string(s))
-	if err != nil {
-		log.Print(err)
-	}
 	for _, entry := range entries {
-		if id, isJob := strings.CutSuffix(entry.Name(), ".json"); isJob {
-			ids = append(ids, id)
+		if file, err := os.Stat(filepath.Join(string(s), entry.Name())); err == nil && filepath.Ext(file.Name()) == ".json" {
+			ids = append(ids, idOf(file))
 		}
 	}
-	return ids
+	return ids, err
 }
 
 func (s spool) read(id string) (j job, err error) {
 	data, err := os.ReadFile(s.path(id, "json"))
 	if err == nil {
-		err = json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), &j)
+		decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(data, []byte("\ufeff"))))
+		decoder.DisallowUnknownFields()
+		err = decoder.Decode(&j)
 	}
-	return j, err
+	switch {
+	case err != nil:
+		return j, fmt.Errorf("%w: %w", errBadJob, err)
+	case j.Command == "" || strings.Contains(j.Command, "\x00"):
+		return j, fmt.Errorf("%w: its command is empty or has a NUL", errBadJob)
+	case !s.has(id):
+		return j, fmt.Errorf("%w: its file has been replaced", errBadJob)
+	}
+	return j, nil
 }
 
 func (s spool) end(id, outcome string, cause error) error {
+	if !s.has(id) {
+		return nil
+	}
 	if cause != nil {
 		log.Printf("job %q: %q", id, cause)
 	}
