@@ -50,12 +50,12 @@ func (a *audit) add(c api.Change) api.Change {
 
 func (a *audit) put(c *api.Change) {
 	a.changes.Set(c.Number, c)
-	numbers := append(a.groups[groupOf(c)], c.Number)
-	if len(numbers) > maxChangesPerGroup {
+	group := groupOf(c)
+	a.groups[group] = append(a.groups[group], c.Number)
+	if numbers := a.groups[group]; len(numbers) > maxChangesPerGroup {
 		a.changes.Delete(numbers[0])
-		numbers = numbers[1:]
+		a.groups[group] = numbers[1:]
 	}
-	a.groups[groupOf(c)] = numbers
 }
 
 func shorten(text string) string {

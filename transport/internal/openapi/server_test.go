@@ -311,7 +311,7 @@ func TestEveryRoute(t *testing.T) {
 	// The new member never starts, so it gets an address at which nothing answers.
 	silent, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
-	defer silent.Close()
+	defer func() { assert.NoError(t, silent.Close()) }()
 	c.call(200, "POST /v1/members", fmt.Sprintf(`{"id": "n4", "address": %q}`, silent.Addr()))
 	c.call(200, "GET /v1/members", "")
 	c.call(200, "DELETE /v1/members/n4", "")
