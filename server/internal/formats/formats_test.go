@@ -108,12 +108,22 @@ func recordFormat(t *testing.T, dir string) {
 	n.session = must(n.client.OpenMaster(t.Context(), 3))
 	for _, round := range []string{"1", "2"} {
 		require.NoError(t, n.driver.Snapshot(t.Context()))
-		must(n.client.OpenSession(t.Context()))
+		operator := must(n.client.OpenSession(t.Context()))
 		for _, path := range []string{"testdata/commands.jsonl", "testdata/requests.jsonl"} {
 			commands := strings.ReplaceAll(string(must(os.ReadFile(path))), "#", round)
 			must(trace.Run(strings.NewReader(commands), n, func(trace.Cycle) {}))
 		}
 		require.True(t, must(n.client.Request(t.Context(), "train"+round, "holder")).Hold)
+		away := "away" + round
+		for _, command := range []allocator.Command{
+			allocator.DeactivateAgent{Agent: away},
+			allocator.SetUnavailability{Agent: away, Unavailability: &allocator.Window{StartSeconds: 1.8e9}},
+			allocator.DrainAgent{Agent: away, DeadlineSeconds: new(0.0)},
+			allocator.UndrainAgent{Agent: away},
+			allocator.DrainAgent{Agent: away, DeadlineSeconds: new(86400.0), Reason: "new disks"},
+		} {
+			must(operator.Do(t.Context(), command))
+		}
 	}
 	weigh := api.Step{Command: &allocator.Envelope{Command: allocator.SetWeights{Weights: map[string]float64{"audited": 2}}}}
 	must(n.Submit(api.WithActor(t.Context(), alice), api.Batch{Steps: []api.Step{weigh}}))
