@@ -45,7 +45,7 @@ func stand(t *testing.T, c *clustertest.Cluster, config client.MasterConfig) *ca
 		return nil
 	}
 	go func() { defer close(k.ended); k.ended <- c.Client.Lead(ctx, config) }()
-	t.Cleanup(func() { cancel(); <-k.ended })
+	t.Cleanup(func() { cancel(); _ = receive(t, k.ended) })
 	return k
 }
 

@@ -108,7 +108,7 @@ func (s *clusterStatus) print(cmd *cobra.Command) error {
 	case s.Master.Epoch == 0:
 		fmt.Fprintln(out, "\nNo master has opened a session.")
 	default:
-		fmt.Fprintf(out, "\n%s\n%s\n", printable(describeMaster(*s.Master)), describeRecovery(s.Master.Recovery))
+		fmt.Fprintf(out, "\n%s %s\n", printable(describeMaster(*s.Master)), describeRecovery(s.Master.Recovery))
 	}
 	for _, a := range s.alarms() {
 		// The master's own account of that one says more.
@@ -154,14 +154,13 @@ func describeMaster(m client.Master) string {
 	if m.Address != "" {
 		who += " at " + m.Address
 	}
-	text := fmt.Sprintf("The %s has epoch %d.", who, m.Epoch)
-	if !m.Live {
-		text = fmt.Sprintf("No master leads. The last %s had epoch %d.", who, m.Epoch)
-	}
 	if m.LastHeardSeconds != nil {
-		text += fmt.Sprintf(" It was last heard %v ago.", time.Duration(*m.LastHeardSeconds)*time.Second)
+		who += fmt.Sprintf(", heard %v ago,", time.Duration(*m.LastHeardSeconds)*time.Second)
 	}
-	return text
+	if !m.Live {
+		return fmt.Sprintf("No master leads. The last %s had epoch %d.", who, m.Epoch)
+	}
+	return fmt.Sprintf("The %s has epoch %d.", who, m.Epoch)
 }
 
 func describeRecovery(r allocator.Recovery) string {

@@ -10,9 +10,9 @@ import (
 
 func TestStatusSaysWhichMasterLeads(t *testing.T) {
 	for want, master := range map[string]client.Master{
-		"The master has epoch 3.":                                                       {Epoch: 3, Live: true},
-		"The master m1 at h:80 has epoch 3. It was last heard 2s ago.":                  {Epoch: 3, Live: true, Name: "m1", Address: "h:80", LastHeardSeconds: new(2.5)},
-		"No master leads. The last master m1 had epoch 3. It was last heard 1m30s ago.": {Epoch: 3, Name: "m1", LastHeardSeconds: new(90.0)},
+		"The master has epoch 3.":                                            {Epoch: 3, Live: true},
+		"The master m1 at h:80, heard 2s ago, has epoch 3.":                  {Epoch: 3, Live: true, Name: "m1", Address: "h:80", LastHeardSeconds: new(2.5)},
+		"No master leads. The last master m1, heard 1m30s ago, had epoch 3.": {Epoch: 3, Name: "m1", LastHeardSeconds: new(90.0)},
 	} {
 		assert.Equal(t, want, describeMaster(master))
 	}
