@@ -22,7 +22,7 @@ func TestTheNextLeaderSettlesAChangeOfTheMembers(t *testing.T) {
 			require.NoError(t, err)
 			intent := api.Change{By: api.Actor{Name: "alice", Role: "admin"}, Kind: api.ChangeMember, Subject: "n9", From: noMember, To: newcomer.address}
 
-			// The leader stops within changeMember, and the lock keeps it from settling until then.
+			// The leader is cut off within changeMember, and the lock keeps it from settling until then.
 			lt.changing.Lock()
 			_, err = lt.commit(fsm.Entry{Change: &intent})
 			require.NoError(t, err)
@@ -30,14 +30,9 @@ func TestTheNextLeaderSettlesAChangeOfTheMembers(t *testing.T) {
 				require.NoError(t, lt.await(lt.raft.AddNonvoter("n9/", raft.ServerAddress(newcomer.address), 0, 0)))
 			}
 			c.converge()
-			closed := begin(c[0].Close)
-			<-lt.ctx.Done()
-			eventually(t, "the leader has closed its port", func() bool {
-				_, err := c[1].network.Probe(t.Context(), c[0].address)
-				return err != nil
-			})
+			c.isolate(c[0])
 			lt.changing.Unlock()
-			require.NoError(t, result(t, closed))
+			c[0].shutDown()
 
 			c[1].elect()
 			eventually(t, "the intent is settled", func() bool { return c[2].FSM().Intent() == nil })
