@@ -29,13 +29,16 @@ func (c DrainAgent) check() error {
 	return cmp.Or(validate.ID("agent", c.Agent), validate.Finite("deadline_seconds", seconds), validate.Name("reason", c.Reason))
 }
 
-func (c DrainAgent) apply(s *ledger.State) error {
+func (c DrainAgent) apply(s *ledger.State) error            { return c.applyFrom(s, false) }
+func (c DrainAgent) applyForOperator(s *ledger.State) error { return c.applyFrom(s, true) }
+
+func (c DrainAgent) applyFrom(s *ledger.State, operator bool) error {
 	if s.Current.Mirroring && c.DeadlineSeconds != nil {
 		return ledger.NotWithMesos("the deadline of a drain")
 	}
-	d, err := s.EditUnlessGone(c.Agent)
+	d, err := editDrain(s, c.Agent, operator)
 	if err == nil {
-		s.StartDrain(d, c.Reason, c.DeadlineSeconds)
+		s.StartDrain(d, c.Reason, c.DeadlineSeconds, operator)
 	}
 	return err
 }
@@ -49,10 +52,21 @@ type UndrainAgent struct {
 func (UndrainAgent) Op() string     { return "undrain_agent" }
 func (c UndrainAgent) check() error { return validate.ID("agent", c.Agent) }
 
-func (c UndrainAgent) apply(s *ledger.State) error {
-	d, err := s.EditUnlessGone(c.Agent)
+func (c UndrainAgent) apply(s *ledger.State) error            { return c.applyFrom(s, false) }
+func (c UndrainAgent) applyForOperator(s *ledger.State) error { return c.applyFrom(s, true) }
+
+func (c UndrainAgent) applyFrom(s *ledger.State, operator bool) error {
+	d, err := editDrain(s, c.Agent, operator)
 	if err == nil {
 		s.EndDrain(d)
 	}
 	return err
+}
+
+func editDrain(s *ledger.State, agent string, operator bool) (*ledger.Draft, error) {
+	d, err := s.EditUnlessGone(agent)
+	if err == nil && !operator && d.Draining() && d.Operator.Drain.ByOperator {
+		return nil, CodeInvalid.Errorf("agent: an operator has drained %q, so the master session cannot change that drain", agent)
+	}
+	return d, err
 }

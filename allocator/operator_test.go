@@ -85,3 +85,15 @@ func TestTheFirstFormatDoesNotTellAnOperatorFromTheMaster(t *testing.T) {
 	y.do(add, commands[0], commands[1])
 	assert.Equal(t, saved(t, y.View()), saved(t, x.View()))
 }
+
+func TestAMasterChangesOnlyItsOwnDrain(t *testing.T) {
+	x := newFixture(t, AddAgent{Agent: "a1", Total: bag("cpus:4")}, DrainAgent{Agent: "a1"}, UndrainAgent{"a1"}, DrainAgent{Agent: "a1"})
+	x.operate(DrainAgent{Agent: "a1"})
+	x = x.reloaded()
+	for _, command := range []Command{DrainAgent{Agent: "a1"}, UndrainAgent{"a1"}} {
+		_, refusal := x.ApplyLoggedFrom(command, true)
+		assert.ErrorContains(t, refusal, "an operator has drained")
+	}
+	x.operate(UndrainAgent{"a1"})
+	x.do(DrainAgent{Agent: "a1"})
+}

@@ -88,7 +88,8 @@ func (c *QuotaNameCheck) misspelt(field string, amounts map[string]float64, was 
 			continue
 		}
 		if _, compared := c.likely[name]; !compared && len(c.likely) < maxComparedNames {
-			c.likely[name] = c.names.Like(name)
+			plain, _, _ := strings.Cut(name, "(") // A quota has no reservations.
+			c.likely[name] = c.names.Like(plain)
 		}
 		if likely := c.likely[name]; likely != "" {
 			if !c.present[likely] {

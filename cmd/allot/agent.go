@@ -79,6 +79,9 @@ func agentRemoveCommand() *cobra.Command {
 		case known && *gone:
 			done = "Agent " + id + " is gone."
 		case *gone:
+			if err := r.refuseMistyped(cmd.Context(), id); err != nil {
+				return err
+			}
 			done = "Agent " + id + " was not known, and is now barred."
 		case !known:
 			done = "Agent " + id + " is not known, so there was nothing to remove."

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"slices"
 	"strings"
 
@@ -12,12 +13,13 @@ import (
 
 	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/client"
+	"github.com/allot/allot/internal/resemble"
 )
 
 // whereFlag adds --where, and returns a function that reads it. Without the flag, every agent passes.
-func whereFlag(cmd *cobra.Command, usage string) func() (func(allocator.Agent) bool, error) {
+func whereFlag(cmd *cobra.Command, usage string) func() ([]allocator.Where, error) {
 	texts := cmd.Flags().StringArray("where", nil, usage+" the agents that pass this `test`, such as rack=r1,r2, gen>=4 or !spot; may be repeated")
-	return func() (func(allocator.Agent) bool, error) {
+	return func() ([]allocator.Where, error) {
 		tests := make([]allocator.Where, len(*texts))
 		for i, text := range *texts {
 			var err error
@@ -25,7 +27,8 @@ func whereFlag(cmd *cobra.Command, usage string) func() (func(allocator.Agent) b
 				return nil, fmt.Errorf("where: %q: %w", text, err)
 			}
 		}
-		return allocator.MatchAgents(tests)
+		_, err := allocator.MatchAgents(tests)
+		return tests, err
 	}
 }
 
@@ -40,7 +43,7 @@ func agentsAction(cmd *cobra.Command, run func(remote, []allocator.Agent) error)
 		return nil
 	})
 	return remoteCommand(cmd, func(r remote, names []string) error {
-		passes, err := where()
+		tests, err := where()
 		if err != nil {
 			return err
 		}
@@ -48,7 +51,7 @@ func agentsAction(cmd *cobra.Command, run func(remote, []allocator.Agent) error)
 		if len(names) > 0 {
 			agents, err = r.findAgents(cmd.Context(), names)
 		} else {
-			agents, err = r.agentsThatPass(cmd.Context(), passes)
+			agents, err = r.agentsThatPass(cmd.Context(), tests)
 		}
 		if err != nil {
 			return err
@@ -78,10 +81,24 @@ func (r remote) agentByID(ctx context.Context, id string, options ...client.Read
 	return agent, err
 }
 
-func (r remote) agentsThatPass(ctx context.Context, passes func(allocator.Agent) bool) ([]allocator.Agent, error) {
+func (r remote) agentsThatPass(ctx context.Context, tests []allocator.Where) ([]allocator.Agent, error) {
 	agents, err := r.allAgents(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// Every agent would pass a negated test of a misspelt attribute.
+	for _, test := range tests {
+		has, _ := allocator.MatchAgents([]allocator.Where{{Attribute: test.Attribute, Exists: new(true)}}) // The tests have been checked.
+		if !slices.ContainsFunc(agents, has) {
+			return nil, fmt.Errorf(`where: no agent has the attribute %q; "allot agents --attributes" shows what they have`, test.Attribute)
+		}
+	}
+	passes, err := allocator.MatchAgents(tests)
+	if err != nil {
+		return nil, err
+	}
 	agents = slices.DeleteFunc(agents, func(a allocator.Agent) bool { return isGone(a) || !passes(a) })
-	if err == nil && len(agents) == 0 {
+	if len(agents) == 0 {
 		err = errors.New(`where: no agent passes; "allot agents --attributes" shows what they have`)
 	}
 	return agents, err
@@ -123,10 +140,16 @@ func onlyAgentOnHost(all []allocator.Agent, name string) (allocator.Agent, error
 }
 
 func agentsOnHost(all []allocator.Agent, hostname string) (agents []allocator.Agent) {
+	var byShortName []allocator.Agent
 	for _, a := range all {
 		if strings.EqualFold(a.Hostname, hostname) {
 			agents = append(agents, a)
+		} else if host, _, _ := strings.Cut(a.Hostname, "."); strings.EqualFold(host, hostname) && net.ParseIP(a.Hostname) == nil {
+			byShortName = append(byShortName, a)
 		}
+	}
+	if agents == nil {
+		return byShortName
 	}
 	return agents
 }
@@ -150,6 +173,20 @@ func (r remote) refuseHostname(ctx context.Context, name string, options ...clie
 	all, err := r.allAgents(ctx, options...)
 	if onHost := agentsOnHost(all, name); len(onHost) > 0 {
 		return hostnameError(name, onHost)
+	}
+	return err
+}
+
+// refuseMistyped fails if a name is like an agent's ID or hostname.
+func (r remote) refuseMistyped(ctx context.Context, name string) error {
+	all, err := r.allAgents(ctx)
+	for _, a := range all {
+		var names resemble.Names
+		names.Add(a.Agent)
+		names.Add(a.Hostname)
+		if names.Like(name) != "" {
+			return fmt.Errorf("no agent has the ID %q; did you mean %q, on %q?", name, a.Agent, a.Hostname)
+		}
 	}
 	return err
 }

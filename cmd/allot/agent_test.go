@@ -80,8 +80,17 @@ func TestMistakesAboutAgentsChangeNothing(t *testing.T) {
 	t.Parallel()
 	c, run := racks(t)
 	run("agent", "remove", "old", "--gone")
+	run("quota", "set", "q", "--limits", "cpus:1")
+	submitTo(t, c, `{"op":"add_agent","agent":"a5","hostname":"db-1.example.com","total":"cpus:1"}`)
 	before := run("export")
 	for line, cause := range map[string]string{
+		"agent deactivate --where rak!=r1":                    `no agent has the attribute "rak"`,
+		"agent remove wbe-1 --gone":                           `did you mean "a1"`,
+		"agent remove db-1 --gone":                            "give the agent's ID: a5",
+		"audit --since 2d --subject web-1":                    "give the agent's ID: a1",
+		"quota set q --limits cpus(q):4":                      `did you mean "cpus"`,
+		"quota set q --limits cpu:none":                       `did you mean "cpus"`,
+		"maintenance set a1 --start 1798616400000":            "milliseconds",
 		"agent drain":                                         "give either agents",
 		"agent drain a1 --where rack=r1":                      "give either agents",
 		"agent drain a1 a9":                                   `no agent has the ID or hostname "a9"`,

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/allot/allot/allocator/resources"
 	"github.com/allot/allot/api"
 	"github.com/allot/allot/client"
 )
@@ -25,25 +27,31 @@ role. A token gets a name from name=NAME at the end of its line in the nodes' fi
 	kind := cmd.Flags().String("kind", "", "show only this `kind`: "+strings.Join(api.ChangeKinds, ", "))
 	subject := cmd.Flags().String("subject", "", "show only changes to the role, setting, agent or member of this `name`")
 	by := cmd.Flags().String("by", "", "show only changes made with a token of this `name`")
-	since := cmd.Flags().Duration("since", 0, "show only changes that are at most this old, such as 90m or 24h")
+	since := cmd.Flags().String("since", "", "show only changes that are at most this old, such as 90m or 2d")
 	asJSON := cmd.Flags().Bool("json", false, "print a JSON array")
 	stale := cmd.Flags().Bool("stale", false, "take any node's word, which may be behind; works without a quorum")
 	return remoteCommand(cmd, func(r remote, _ []string) error {
-		if *since < 0 {
-			return fmt.Errorf("since: %v is negative; give an age, such as 24h", *since)
+		age, err := parseDuration(cmp.Or(*since, "0"))
+		if err != nil {
+			return fmt.Errorf("since: %w", err)
 		}
-		options := []client.ReadOption{client.ByKind(*kind), client.BySubject(*subject), client.ByTokenName(*by)}
+		var options []client.ReadOption
 		if *stale {
 			options = append(options, client.Stale())
 		}
 		var changes []client.Change
 		if err := r.within(cmd.Context(), func(ctx context.Context) (err error) {
-			changes, err = client.Collect(r.Audit(ctx, options...))
+			changes, err = client.Collect(r.Audit(ctx, append(options, client.ByKind(*kind), client.BySubject(*subject), client.ByTokenName(*by))...))
 			return err
 		}); err != nil {
 			return err
 		}
-		changes = slices.DeleteFunc(changes, func(c client.Change) bool { return *since > 0 && time.Since(c.Time) > *since })
+		if len(changes) == 0 && resources.CheckID(*subject) == nil {
+			if err := r.refuseHostname(cmd.Context(), *subject, options...); err != nil {
+				return err
+			}
+		}
+		changes = slices.DeleteFunc(changes, func(c client.Change) bool { return age > 0 && time.Since(c.Time) > age })
 		if *asJSON {
 			return printJSON(cmd.OutOrStdout(), changes)
 		}

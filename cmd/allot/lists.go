@@ -149,8 +149,11 @@ func agentsCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&attributes, "attributes", false, "also show regions, zones and attributes")
 	cmd.Flags().BoolVar(&draining, "draining", false, "show only those that are draining")
 	where := whereFlag(cmd, "show only")
-	cmd.PreRunE = func(*cobra.Command, []string) (err error) {
-		passes, err = where()
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		tests, err := where()
+		if err == nil {
+			passes, err = allocator.MatchAgents(tests)
+		}
 		return err
 	}
 	return cmd

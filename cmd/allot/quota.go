@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/allocator/resources"
 	"github.com/allot/allot/client"
+	"github.com/allot/allot/internal/resemble"
 )
 
 func quotaCommand() *cobra.Command {
@@ -31,21 +33,22 @@ func quotaCommand() *cobra.Command {
 		if len(guarantees)+len(limits) == 0 {
 			return errors.New(`give --guarantees, --limits or both; "allot quota remove" removes a quota`)
 		}
-		return r.changeQuota(set, func(was allocator.SetQuota) allocator.SetQuota {
-			return allocator.SetQuota{Role: args[0], Guarantees: guarantees.over(was.Guarantees), Limits: limits.over(was.Limits)}
+		return r.changeQuota(set, func(was allocator.SetQuota) (allocator.SetQuota, error) {
+			is := allocator.SetQuota{Role: args[0], Guarantees: guarantees.over(was.Guarantees), Limits: limits.over(was.Limits)}
+			return is, cmp.Or(guarantees.checkRemovals(was.Guarantees), limits.checkRemovals(was.Limits))
 		})
 	})
 
 	remove := &cobra.Command{Use: "remove ROLE", Short: "Remove a role's quota", Example: "  allot quota remove web", Args: arguments(cobra.ExactArgs(1))}
 	remoteCommand(remove, func(r remote, args []string) error {
-		return r.changeQuota(remove, func(allocator.SetQuota) allocator.SetQuota { return allocator.SetQuota{Role: args[0]} })
+		return r.changeQuota(remove, func(allocator.SetQuota) (allocator.SetQuota, error) { return allocator.SetQuota{Role: args[0]}, nil })
 	})
 	return parentCommand("quota", `Set or remove a role's quota ("allot roles" shows them)`, set, remove)
 }
 
 // changeQuota reads a quota, writes what follows from it, and prints both.
-func (r remote) changeQuota(cmd *cobra.Command, change func(was allocator.SetQuota) allocator.SetQuota) error {
-	given := change(allocator.SetQuota{})
+func (r remote) changeQuota(cmd *cobra.Command, change func(was allocator.SetQuota) (allocator.SetQuota, error)) error {
+	given, _ := change(allocator.SetQuota{}) // Only an earlier quota can make it fail.
 	if err := checkForm(given); err != nil {
 		return err
 	}
@@ -53,7 +56,11 @@ func (r remote) changeQuota(cmd *cobra.Command, change func(was allocator.SetQuo
 	if err != nil {
 		return err
 	}
-	if _, err := r.commit(cmd, change(allocator.SetQuota{Role: given.Role, Guarantees: was.Guarantees, Limits: was.Limits})); err != nil {
+	next, err := change(allocator.SetQuota{Role: given.Role, Guarantees: was.Guarantees, Limits: was.Limits})
+	if err != nil {
+		return err
+	}
+	if _, err := r.commit(cmd, next); err != nil {
 		return err
 	}
 	is, err := r.readRole(cmd.Context(), given.Role)
@@ -136,4 +143,18 @@ func (q quantitiesFlag) over(was map[string]float64) map[string]float64 {
 		}
 	}
 	return is
+}
+
+// checkRemovals fails if an amount to remove is not there, and its name is like one that is.
+func (q quantitiesFlag) checkRemovals(was map[string]float64) error {
+	var names resemble.Names
+	for _, name := range slices.Sorted(maps.Keys(was)) {
+		names.Add(name)
+	}
+	for _, name := range slices.Sorted(maps.Keys(q)) {
+		if _, present := was[name]; q[name] == nil && !present && names.Like(name) != "" {
+			return fmt.Errorf("the quota has no %q to remove; did you mean %q?", name, names.Like(name))
+		}
+	}
+	return nil
 }

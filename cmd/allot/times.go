@@ -53,6 +53,10 @@ func parseTime(text string, now time.Time) (time.Time, error) {
 			return t, nil
 		}
 	}
+	if n, err := strconv.ParseUint(text, 10, 64); err == nil && n >= 1e9 {
+		return time.Time{}, fmt.Errorf(`%q is not a time, though it looks like Unix time in %s; give a date, such as "2027-03-01 22:00"`, text,
+			[]string{"seconds", "milliseconds", "microseconds", "nanoseconds"}[min((len(text)-9)/3, 3)])
+	}
 	return time.Time{}, fmt.Errorf(`%q is not a time, such as now, 90m, 22:00, "2027-03-01 22:00" or 2027-03-01T22:00Z`, text)
 }
 

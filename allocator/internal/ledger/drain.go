@@ -19,6 +19,8 @@ type AgentDrain struct {
 	Deadline time.Duration
 	// Evicted says that the deadline has passed, and every member has been evicted. None can be placed afterwards.
 	Evicted bool
+	// ByOperator says that it came from outside the master's session, which then cannot change it.
+	ByOperator bool
 }
 
 // Draining reports whether the agent has a drain.
@@ -26,9 +28,9 @@ func (a *Agent) Draining() bool { return a.Operator.Drain != nil }
 
 // StartDrain settles a draft with a drain whose deadline is some seconds away, or which has none.
 // If it replaces another, it keeps the time at which that began.
-func (s *State) StartDrain(d *Draft, reason string, seconds *float64) {
+func (s *State) StartDrain(d *Draft, reason string, seconds *float64, byOperator bool) {
 	v := &s.Current
-	drain := &AgentDrain{Reason: reason, Since: v.unixSecondsIn(0), Deadline: Never}
+	drain := &AgentDrain{Reason: reason, Since: v.unixSecondsIn(0), Deadline: Never, ByOperator: byOperator}
 	if d.Draining() {
 		drain.Since = d.Operator.Drain.Since
 	}

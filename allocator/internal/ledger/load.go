@@ -102,7 +102,7 @@ func (s *State) loadAgent(a stored.Agent) error {
 }
 
 func loadDrain(d stored.Drain) AgentDrain {
-	return AgentDrain{d.Reason, d.Since, model.Window{StartSeconds: d.Start}, d.Deadline, d.Evicted}
+	return AgentDrain{d.Reason, d.Since, model.Window{StartSeconds: d.Start}, d.Deadline, d.Evicted, d.ByOperator}
 }
 
 func loadHolding(h *stored.Holding) *Holding {

@@ -113,7 +113,7 @@ func (s saver) agent(a *Agent) stored.Agent {
 }
 
 func storeDrain(d AgentDrain) stored.Drain {
-	return stored.Drain{Reason: d.Reason, Since: d.Since, Start: d.Window.StartSeconds, Deadline: d.Deadline, Evicted: d.Evicted}
+	return stored.Drain{Reason: d.Reason, Since: d.Since, Start: d.Window.StartSeconds, Deadline: d.Deadline, Evicted: d.Evicted, ByOperator: d.ByOperator}
 }
 
 func storeHolding(h *Holding) *stored.Holding {

@@ -115,11 +115,12 @@ type Agent struct {
 
 // Drain is an agent's drain. Since and Start are in Unix seconds, and Deadline is in cluster time.
 type Drain struct {
-	Reason   string        `msgpack:"reason"`
-	Since    float64       `msgpack:"since"`
-	Start    float64       `msgpack:"start"`
-	Deadline time.Duration `msgpack:"deadline"`
-	Evicted  bool          `msgpack:"evicted"`
+	Reason     string        `msgpack:"reason"`
+	Since      float64       `msgpack:"since"`
+	Start      float64       `msgpack:"start"`
+	Deadline   time.Duration `msgpack:"deadline"`
+	Evicted    bool          `msgpack:"evicted"`
+	ByOperator bool          `msgpack:"by_operator"`
 }
 
 // Holding is an offer, an allocation, or what a disk operation consumes.

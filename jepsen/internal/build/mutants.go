@@ -14,7 +14,7 @@ type Mutant struct {
 // Mutants has at least one for each checker.
 var Mutants = []Mutant{
 	{"no-deduplication", []string{"lose-replies"}, "durable", "should be from|twice", []edit{
-		{"fsm/session.go", "\t\t\treturn sofar\n", "sofar = Outcome{}\n"},
+		{"fsm/batch.go", "\t\t\treturn sofar\n", "sofar = Outcome{}\n"},
 	}},
 	{"reply-before-commit", []string{"isolate-leader", "kill-leader"}, "durable", "should be from|was acknowledged", []edit{
 		{"cluster/writes.go", "\tsubmission, err := fsm.NewSubmission(", `if batch.Session != "" { var cancel func(); ctx, cancel = context.WithTimeout(ctx, 20*time.Millisecond); defer cancel() }; submission, err := fsm.NewSubmission(`},
@@ -27,7 +27,7 @@ var Mutants = []Mutant{
 		{"allocator/internal/ledger/save.go", "Hostname: a.Hostname, ", ""},
 	}},
 	{"no-fencing", []string{"delay"}, "fenced", "was fenced", []edit{
-		{"fsm/session.go", "\tif batch.Session == \"\" {", `if _, refusal := m.find(batch.Session); batch.Session == "" || refusal != nil && refusal.Code == allocator.CodeFenced {`},
+		{"fsm/batch.go", "\tif batch.Session == \"\" {", `if _, refusal := m.find(batch.Session); batch.Session == "" || refusal != nil && refusal.Code == allocator.CodeFenced {`},
 	}},
 	{"no-fsync", []string{"power-cut-all"}, "converged", "stopped with", []edit{
 		{"cluster/internal/raftdb/raftdb.go", "NoFreelistSync: true,", "NoFreelistSync: true, NoSync: true,"},

@@ -127,6 +127,8 @@ func recordFormat(t *testing.T, dir string) {
 	}
 	weigh := api.Step{Command: &allocator.Envelope{Command: allocator.SetWeights{Weights: map[string]float64{"audited": 2}}}}
 	must(n.Submit(api.WithActor(t.Context(), alice), api.Batch{Steps: []api.Step{weigh}}))
+	elect := api.Step{Open: &api.OpenSession{Key: "elected", Candidate: &api.Candidate{Name: "m1", Address: "m1:5050"}}}
+	require.Nil(t, must(n.Submit(t.Context(), api.Batch{Steps: []api.Step{elect}})).Results[0].Error)
 	must(n.client.Verify(t.Context()))
 	var backup bytes.Buffer
 	require.NoError(t, n.client.Backup(t.Context(), &backup))
