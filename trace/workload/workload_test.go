@@ -2,6 +2,7 @@ package workload
 
 import (
 	"bytes"
+	"slices"
 	"testing"
 	"time"
 
@@ -21,9 +22,23 @@ func TestCyclesMakeTheOffersThatMesosDoes(t *testing.T) {
 	}
 }
 
+func constraintWorkloads(agents, frameworks int) []Workload {
+	return []Workload{Unconstrained(agents, frameworks), Unmatched(agents, frameworks), UnmatchedSerials(agents, frameworks), OneHostEach(agents, frameworks)}
+}
+
+func TestConstraintsLeaveTheOffersThatAreExpected(t *testing.T) {
+	var offers []int
+	for _, w := range constraintWorkloads(300, 7) {
+		summary, err := trace.Run(bytes.NewReader(text(t, w)), trace.NewEmbedded(), func(trace.Cycle) {})
+		require.NoError(t, err, w.Name)
+		offers = append(offers, summary.Offers/summary.Cycles)
+	}
+	require.Equal(t, []int{300, 0, 0, 7}, offers)
+}
+
 // BenchmarkTrace times a whole trace, reading included, and reports the mean of its cycles besides.
 func BenchmarkTrace(b *testing.B) {
-	for _, w := range All {
+	for _, w := range slices.Concat(All, constraintWorkloads(50_000, 6000)) {
 		b.Run(w.Name, func(b *testing.B) {
 			lines := text(b, w)
 			var cycles, took time.Duration
