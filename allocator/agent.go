@@ -129,6 +129,12 @@ func (c UpdateAgent) check() error {
 }
 
 func (c UpdateAgent) apply(s *ledger.State) error {
+	if c.Total != nil && c.Hostname == "" && c.Region == "" && c.Zone == "" && c.Attributes == nil &&
+		s.Current.HasNoNews(c.Agent, &ledger.Report{Total: *c.Total, Version: c.ResourceVersion, Operations: c.Operations}) {
+		s.Spend(c.Total.Len())
+		s.Result = Result{Resend: []Delivery{}, Reconcile: []Delivery{}}
+		return nil
+	}
 	d, err := s.Edit(c.Agent)
 	if err != nil {
 		return err

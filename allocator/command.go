@@ -1,6 +1,7 @@
 package allocator
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -76,6 +77,12 @@ func (e *Envelope) UnmarshalJSON(data []byte) error {
 }
 
 func parseCommand(data []byte) (Command, error) {
+	// The name nearly always comes first, as MarshalJSON puts it.
+	if rest, first := bytes.CutPrefix(data, []byte(`{"op":"`)); first {
+		if op, _, _ := bytes.Cut(rest, []byte(`"`)); forms[string(op)] != nil {
+			return forms[string(op)].fromJSON(data)
+		}
+	}
 	value, err := strictjson.Member(data, "op")
 	if err != nil {
 		return nil, err

@@ -94,10 +94,10 @@ var commandTable = []commandRow{
 }
 
 // forms indexes the table by the commands' names.
-var forms = func() map[string]commandRow {
-	byOp := map[string]commandRow{}
-	for _, r := range commandTable {
-		byOp[r.zero.Op()] = r
+var forms = func() map[string]*commandRow {
+	byOp := map[string]*commandRow{}
+	for i, r := range commandTable {
+		byOp[r.zero.Op()] = &commandTable[i]
 	}
 	return byOp
 }()

@@ -103,7 +103,8 @@ func FuzzCommands(f *testing.F) {
 				continue
 			}
 			require.NoError(t, relayed.UnmarshalJSON(must(parsed.MarshalJSON())))
-			require.NoError(t, logged.UnmarshalBinary(must(relayed.MarshalBinary())))
+			require.NoError(t, relayed.UnmarshalBinary(must(relayed.MarshalBinary())))
+			require.NoError(t, logged.ReadCompact(must(relayed.AppendCompact(nil))))
 
 			before := saved(t, x.View())
 			_, err := x.Apply(parsed.Command)

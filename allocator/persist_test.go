@@ -53,7 +53,8 @@ func TestEncodingChangesNoOutcome(t *testing.T) {
 					require.Error(t, err, "it took effect, but cannot be sent: %v", sendErr)
 					return
 				}
-				require.NoError(t, logged.UnmarshalBinary(must(read.MarshalBinary())))
+				require.NoError(t, read.UnmarshalBinary(must(read.MarshalBinary())))
+				require.NoError(t, logged.ReadCompact(must(read.AppendCompact(nil))))
 				requireTwins(t, s, twin, err, step{command: logged.Command}.run(twin))
 			case st.plan != nil:
 				// Evictions and placements have parts of their own, and each part takes a serial.

@@ -23,6 +23,8 @@ const ClusterHeader = "Allot-Cluster"
 type Batch struct {
 	Session  string
 	Sequence uint64
+	// Unanswered counts the batches just before this one whose replies the client has yet to get. It is below [Window].
+	Unanswered int
 	// Digest tells a repeat of a batch from another batch under its number.
 	Digest []byte
 	Steps  []Step
@@ -76,6 +78,8 @@ type Result struct {
 	Result  allocator.Result `json:",embed"`
 	Session string           `json:"session,omitzero"`
 	Cursor  string           `json:"cursor,omitzero"`
+	// Window is how many batches a session that was opened may have on their way, if that is more than one.
+	Window int `json:"window,omitzero"`
 	// Epoch is the one that a candidate has won.
 	Epoch uint64           `json:"epoch,omitzero"`
 	Error *allocator.Error `json:"error,omitzero"`

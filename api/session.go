@@ -16,6 +16,9 @@ const (
 	OpCloseSession = "close_session"
 )
 
+// Window is the most batches that a session may have on their way, from format 2.
+const Window = 4
+
 // MaxKeyBytes bounds a session's key and token, and a candidate's name and address.
 const MaxKeyBytes = 255
 

@@ -62,9 +62,15 @@ func (c *Client) do(ctx context.Context, r request) (repeated bool, err error) {
 		if errors.Is(err, errIdleTimeout) {
 			idleTimeout = min(2*idleTimeout, maxIdleTimeout)
 		}
-		repeated = repeated || !errors.Is(err, allocator.CodeUnavailable) && !errors.Is(err, allocator.CodeOverloaded)
+		repeated = repeated || mayHaveActed(err)
 	}
 	return true, c.contextError(ctx)
+}
+
+// mayHaveActed reports whether an attempt that failed may have taken effect, or may yet.
+func mayHaveActed(err error) bool {
+	answer, answered := errors.AsType[*allocator.Error](err)
+	return !answered || answer.Code == allocator.CodeOutcomeUnknown
 }
 
 // asRefusal reports whether an error is a definite refusal, which repeating the request would not change.
@@ -175,7 +181,8 @@ func (w idleTimeoutReader) Read(p []byte) (int, error) {
 // decodeReply reads the reply to a batch, and checks that it has a result for each command.
 func decodeReply(commands int, reply *api.Reply) func(io.Reader) error {
 	return func(body io.Reader) error {
-		err := decodeInto(reply)(body)
+		*reply = api.Reply{Results: make([]api.Result, 0, commands)}
+		err := json.UnmarshalRead(body, reply)
 		if err == nil && len(reply.Results) != commands {
 			err = fmt.Errorf("the reply has %d results for %d commands", len(reply.Results), commands)
 		}

@@ -19,20 +19,23 @@ const (
 	// A batch takes no further call once it has this many, or this many bytes.
 	fullBatchCalls = 1024
 	fullBatchBytes = 256 << 10
+	// Fewer calls than this wait for the batch on its way, since each batch costs a write to every disk.
+	aheadCalls = 256
 	// maxCommandBytes is what always fits in a request, behind a batch that is nearly full.
 	maxCommandBytes = api.MaxBodyBytes - 2*fullBatchBytes
 )
 
 // A Session sends commands in the order in which it is given them, each
-// exactly once. It has one batch on its way at a time, and gathers the calls
-// made meanwhile into the next. It is safe for concurrent use.
+// exactly once. While a batch is on its way, it gathers the calls made meanwhile
+// into the next, and sends that ahead only if they are many. It is safe for concurrent use.
 type Session struct {
-	client *Client
-	epoch  *uint64       // nil unless it is the master's
-	lease  time.Duration // zero unless the master was elected
-	opened string        // the event cursor at which the session was opened
-	events *stream
-	queue  chan *Call
+	client  *Client
+	epoch   *uint64       // nil unless it is the master's
+	lease   time.Duration // zero unless the master was elected
+	opened  string        // the event cursor at which the session was opened
+	events  *stream
+	queue   chan *Call
+	backlog chan struct{} // has a value once enough calls wait to be sent ahead
 	// observe, if set, sees each well-formed command before it is sent.
 	observe func(allocator.Command, *Call)
 
@@ -43,6 +46,7 @@ type Session struct {
 	// Only the goroutine that runs send may use these, until it has stopped.
 	token     string
 	sequence  uint64 // of the last batch applied
+	window    int    // the most batches to have on their way
 	keepAlive keepAlive
 }
 
@@ -71,6 +75,7 @@ func (c *Client) open(ctx context.Context, request api.OpenSession) (*Session, e
 	s := &Session{
 		client: c, epoch: request.Epoch, opened: opened.Cursor, events: newStream(c, opened.Cursor),
 		queue: make(chan *Call, maxQueuedCalls), stopped: make(chan struct{}), token: opened.Session,
+		backlog: make(chan struct{}, 1), window: opened.Window,
 	}
 	s.ctx, s.end = context.WithCancelCause(context.WithoutCancel(ctx))
 	if request.Candidate != nil {
@@ -87,7 +92,7 @@ func (c *Client) open(ctx context.Context, request api.OpenSession) (*Session, e
 // reopen gets a new token for a session that is not the master's.
 func (s *Session) reopen() error {
 	opened, err := post(s.ctx, s.client, api.OpenSession{Op: api.OpOpenSession, Key: rand.Text()})
-	s.token, s.sequence = opened.Session, 0
+	s.token, s.sequence, s.window = opened.Session, 0, opened.Window
 	return err
 }
 
@@ -175,6 +180,12 @@ func (s *Session) queueCommand(ctx, dropWhenDone context.Context, command alloca
 func (s *Session) enqueue(ctx context.Context, call *Call) *Call {
 	select {
 	case s.queue <- call: // While there is room, a context that has ended does not matter.
+		if len(s.queue) >= aheadCalls {
+			select {
+			case s.backlog <- struct{}{}:
+			default:
+			}
+		}
 		return call
 	default:
 	}

@@ -29,6 +29,7 @@ type leaderTerm struct {
 	changing, verifying, restoring sync.Mutex
 
 	writes chan *write
+	turns  turns
 	reads  chan chan<- error
 	// refused has a value once Raft has refused an entry because of a transfer of leadership.
 	refused chan struct{}
@@ -53,6 +54,7 @@ func (n *Node) followLeadership(r *raft.Raft) {
 			lt := &leaderTerm{
 				node: n, raft: r, term: r.CurrentTerm(), ctx: ctx,
 				writes: make(chan *write, maxQueued), reads: make(chan chan<- error, maxQueued),
+				turns:   turns{byBatch: map[batchID]*turn{}},
 				refused: make(chan struct{}, 1), estimated: make(chan struct{}, 1),
 			}
 			duties.Go(lt.watchTransfers)

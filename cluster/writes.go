@@ -42,26 +42,32 @@ func (n *Node) Submit(ctx context.Context, batch api.Batch) (api.Reply, error) {
 	if err != nil {
 		return api.Reply{}, allocator.CodeInvalid.Errorf("the batch cannot be stored: %v", err)
 	}
+	if err := lt.inTurn(ctx, batch, func(queued func()) error { return lt.submit(ctx, submission, queued) }); err != nil {
+		return api.Reply{}, err
+	}
+	return submission.Reply(), nil
+}
+
+func (lt *leaderTerm) submit(ctx context.Context, submission *fsm.Submission, queued func()) error {
 	for {
-		switch outcome, err := lt.submitNext(ctx, submission); {
+		switch outcome, err := lt.submitNext(ctx, submission, queued); {
 		case err != nil && submission.Begun():
-			return api.Reply{}, allocator.CodeOutcomeUnknown.Errorf("the first commands of the batch took effect, and the rest may or may not: %v", err)
-		case err != nil:
-			return api.Reply{}, err
-		case submission.Take(outcome):
-			return submission.Reply(), nil
+			return allocator.CodeOutcomeUnknown.Errorf("the first commands of the batch took effect, and the rest may or may not: %v", err)
+		case err != nil, submission.Take(outcome):
+			return err
 		}
 	}
 }
 
 // submitNext puts a part behind the writes that wait, so that a long batch holds up none of them.
-func (lt *leaderTerm) submitNext(ctx context.Context, submission *fsm.Submission) (_ fsm.Outcome, err error) {
+func (lt *leaderTerm) submitNext(ctx context.Context, submission *fsm.Submission, queued func()) (_ fsm.Outcome, err error) {
 	w := &write{done: make(chan error, 1)}
 	if w.batch, err = submission.Next(); err != nil {
 		return fsm.Outcome{}, allocator.CodeInvalid.Errorf("the batch cannot be stored: %v", err)
 	}
 	select {
 	case lt.writes <- w:
+		queued()
 	default:
 		lt.node.meters().Overloads.Add(1)
 		return fsm.Outcome{}, allocator.CodeOverloaded.Errorf("%d writes are waiting", maxQueued)
@@ -104,37 +110,45 @@ func (lt *leaderTerm) proposeWrites() {
 		if len(writes) == 0 {
 			return
 		}
+		// Entries are proposed here, so that writes keep the order of the queue.
+		proposed := lt.proposeBatches(writes)
 		go func() {
 			defer func() { <-slots }()
-			lt.commitWrites(writes)
+			lt.answerWrites(writes, proposed)
 		}()
 	}
 }
 
-// commitWrites proposes again, in order, the writes for which an entry had no budget left.
-func (lt *leaderTerm) commitWrites(writes []*write) {
-	for len(writes) > 0 {
-		var entry fsm.Entry
-		for _, w := range writes {
-			entry.Batches = append(entry.Batches, w.batch)
+func (lt *leaderTerm) proposeBatches(writes []*write) proposal {
+	var entry fsm.Entry
+	for _, w := range writes {
+		entry.Batches = append(entry.Batches, w.batch)
+	}
+	return lt.propose(entry)
+}
+
+// answerWrites proposes again, in order, the writes for which an entry had no budget left.
+func (lt *leaderTerm) answerWrites(writes []*write, proposed proposal) {
+	outcomes, err := proposed()
+	for i, w := range writes {
+		if err == nil {
+			w.outcome = outcomes[i]
 		}
-		outcomes, err := lt.commit(entry)
-		for i := range entry.Batches {
-			w := writes[0]
-			if err == nil {
-				w.outcome = outcomes[i]
-			}
-			if err == nil && w.outcome.Deferred {
-				break
-			}
-			w.done <- err
-			writes = writes[1:]
+		if w.outcome.Deferred && err == nil {
+			lt.answerWrites(writes[i:], lt.proposeBatches(writes[i:]))
+			return
 		}
+		w.done <- err
 	}
 }
 
-// commit stamps an entry with the time, and waits until this node has applied it.
-func (lt *leaderTerm) commit(entry fsm.Entry) ([]fsm.Outcome, error) {
+// A proposal waits until this node has applied an entry.
+type proposal func() ([]fsm.Outcome, error)
+
+func (lt *leaderTerm) commit(entry fsm.Entry) ([]fsm.Outcome, error) { return lt.propose(entry)() }
+
+// propose stamps an entry with the time, and puts it behind those proposed before.
+func (lt *leaderTerm) propose(entry fsm.Entry) proposal {
 	entry.Version, entry.Time = lt.node.fsm.Format(), max(entry.Time, lt.now())
 	if entry.Version > allocator.FirstFormat {
 		entry.Work = fsm.EntryWork
@@ -145,10 +159,13 @@ func (lt *leaderTerm) commit(entry fsm.Entry) ([]fsm.Outcome, error) {
 	}
 	data, err := entry.Encode()
 	if err != nil {
-		return nil, err
+		return func() ([]fsm.Outcome, error) { return nil, err }
 	}
-	start := time.Now()
-	future := lt.raft.Apply(data, 0)
+	start, future := time.Now(), lt.raft.Apply(data, 0)
+	return func() ([]fsm.Outcome, error) { return lt.outcomesOf(future, start) }
+}
+
+func (lt *leaderTerm) outcomesOf(future raft.ApplyFuture, start time.Time) ([]fsm.Outcome, error) {
 	if err := lt.await(future); err != nil {
 		return nil, err
 	}

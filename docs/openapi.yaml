@@ -523,6 +523,7 @@ components:
       properties:
         session: {type: [string, "null"]}
         sequence: {type: [integer, "null"], minimum: 0}
+        unanswered: {type: [integer, "null"], minimum: 0, maximum: 3, description: How many batches just before this one have had no reply yet.}
         commands: {type: array, items: {$ref: "#/components/schemas/Command"}, maxItems: 10000}
       dependentRequired: {session: [sequence], sequence: [session]}
     open_session:
@@ -1199,6 +1200,7 @@ components:
         pending: {type: integer, minimum: 0}
         session: {type: string}
         cursor: {type: string}
+        window: {type: integer, minimum: 2, description: How many batches the session may have on their way.}
         epoch: {type: integer, minimum: 1, description: The one that a candidate has won.}
         error: {$ref: "#/components/schemas/Error"}
     OperationStatus:

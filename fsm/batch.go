@@ -2,6 +2,7 @@ package fsm
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/api"
@@ -19,22 +20,24 @@ func (m *machine) applyOnce(batch part) Outcome {
 		return m.run(Outcome{}, batch.Steps, batch.By, false)
 	}
 	s, refusal := m.find(batch.Session)
-	var sofar Outcome
-	switch {
-	case refusal != nil:
+	if refusal != nil {
 		return Outcome{Refusal: refusal}
-	case s.Unfinished && batch.Sequence != s.Sequence:
-		return Outcome{Refusal: allocator.CodeBadSequence.Errorf("sequence: got %d, and batch %d is not finished; send that again", batch.Sequence, s.Sequence)}
-	case batch.Sequence == s.Sequence+1:
-	case batch.Sequence != s.Sequence || s.Sequence == 0:
-		return Outcome{Refusal: allocator.CodeBadSequence.Errorf("sequence: got %d, and the next is %d", batch.Sequence, s.Sequence+1)}
-	case !bytes.Equal(batch.Digest, s.Digest):
-		return Outcome{Refusal: allocator.CodeBadSequence.Errorf("sequence: %d was used for other commands", batch.Sequence)}
-	default:
-		sofar = Outcome{Reply: s.Reply, replyBytes: s.ReplyBytes}
-		if !s.Unfinished {
+	}
+	next := *s
+	var sofar Outcome
+	if batch.Sequence > s.Sequence {
+		if refusal := next.advance(batch.Batch); refusal != nil {
+			return Outcome{Refusal: refusal}
+		}
+	} else {
+		kept, refusal := s.repeated(batch.Batch)
+		if refusal != nil {
+			return Outcome{Refusal: refusal}
+		}
+		sofar = Outcome{Reply: kept.Reply, replyBytes: kept.ReplyBytes}
+		if !s.Unfinished || batch.Sequence < s.Sequence {
 			if s.elected() {
-				m.sessions.touch(*s, m.Now)
+				m.sessions.touch(next, m.Now)
 			}
 			return sofar
 		}
@@ -45,11 +48,47 @@ func (m *machine) applyOnce(batch part) Outcome {
 		return Outcome{Refusal: allocator.CodeBadSequence.Errorf("sequence: the start of batch %d is missing", batch.Sequence)}
 	}
 	sofar = m.run(sofar, batch.Steps[min(done, len(batch.Steps)):], batch.By, s.Epoch > 0)
-	next := *s
-	next.Sequence, next.Digest, next.Reply, next.ReplyBytes = batch.Sequence, batch.Digest, sofar.Reply, sofar.replyBytes
+	next.keptBatch = keptBatch{batch.Digest, sofar.Reply, sofar.replyBytes}
 	next.Unfinished = len(sofar.Reply.Results) < batch.before+len(batch.Steps)+batch.after
 	m.sessions.touch(next, m.Now)
 	return sofar
+}
+
+// advance makes a batch the session's last, if it may follow, and drops the replies that the client has.
+//
+// A client sends what a full reply has refused before anything else, under the next number. So a batch that was sent
+// without knowledge of that reply must never apply: not now, and not once that reply has been dropped.
+func (s *session) advance(batch api.Batch) *allocator.Error {
+	switch {
+	case s.Unfinished:
+		return allocator.CodeBadSequence.Errorf("sequence: got %d, and batch %d is not finished; send that again", batch.Sequence, s.Sequence)
+	case batch.Sequence != s.Sequence+1:
+		return allocator.CodeBadSequence.Errorf("sequence: got %d, and the next is %d", batch.Sequence, s.Sequence+1)
+	case batch.Unanswered > len(s.Earlier)+1 || batch.Unanswered > 0 && (s.Sequence == 0 || s.ReplyBytes >= fullReplyBytes):
+		return allocator.CodeBadSequence.Errorf("unanswered: batch %d must wait for the replies before it", batch.Sequence)
+	case batch.Unanswered == 0:
+		s.Earlier = nil
+	default:
+		s.Earlier = append(slices.Clone(s.Earlier[len(s.Earlier)+1-batch.Unanswered:]), s.keptBatch)
+	}
+	s.Sequence++
+	return nil
+}
+
+// repeated finds what is kept of a batch whose number has been used.
+func (s *session) repeated(batch api.Batch) (kept keptBatch, refusal *allocator.Error) {
+	switch back := s.Sequence - batch.Sequence; {
+	case batch.Sequence == 0 || back > uint64(len(s.Earlier)):
+		return kept, allocator.CodeBadSequence.Errorf("sequence: got %d, and the next is %d", batch.Sequence, s.Sequence+1)
+	case back == 0:
+		kept = s.keptBatch
+	default:
+		kept = s.Earlier[len(s.Earlier)-int(back)]
+	}
+	if !bytes.Equal(batch.Digest, kept.Digest) {
+		return kept, allocator.CodeBadSequence.Errorf("sequence: %d was used for other commands", batch.Sequence)
+	}
+	return kept, nil
 }
 
 // run adds the results of steps to an outcome, until the budget is spent or the reply is full. It may

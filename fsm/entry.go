@@ -101,26 +101,6 @@ func decode(data []byte) (d decoded, err error) {
 	return d, err
 }
 
-// A part is some steps of a batch, with how many come before and after them.
-type part struct {
-	api.Batch
-	before, after int
-}
-
-func decodeBatch(encoded []byte, version uint32) (part, error) {
-	batch, err := codec.Unmarshal[storedBatch[storedStep]](encoded)
-	if err != nil {
-		return part{}, err
-	}
-	loaded := loadPart(batch)
-	for _, step := range loaded.Steps {
-		if step.Admit(version) != nil {
-			return part{}, fmt.Errorf("format %d has no command %q", version, step.Op())
-		}
-	}
-	return loaded, nil
-}
-
 func checkVersion(version uint32) error {
 	if version < firstFormat || version > Format {
 		return fmt.Errorf("it is in format %d, and this version of allot reads up to format %d; upgrade it", version, Format)

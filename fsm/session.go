@@ -31,26 +31,48 @@ type session struct {
 	Mode   string
 	Cursor string
 
-	// These are of the last batch applied.
+	// Sequence is that of the last batch applied, and Earlier has those just before it whose replies the client may lack, oldest first.
 	Sequence uint64
-	Digest   []byte
-	Reply    api.Reply
+	keptBatch
+	Earlier []keptBatch
 
 	Used   time.Duration
 	Serial uint64 // orders sessions by their last use
 
 	// Unfinished says that Reply has results for only the first steps of the batch. A repeat goes on from there.
 	Unfinished bool
-	ReplyBytes int
 
 	Lease lease // zero unless it is the session of an elected master
 }
 
-// withoutWording returns a copy whose reply has codes and states, and no messages.
+// A keptBatch is what answers the repeat of a batch.
+type keptBatch struct {
+	Digest     []byte
+	Reply      api.Reply
+	ReplyBytes int
+}
+
+func (s *session) keptBytes() int {
+	n := s.ReplyBytes
+	for _, b := range s.Earlier {
+		n += b.ReplyBytes
+	}
+	return n
+}
+
+// withoutWording returns a copy whose replies have codes and states, and no messages.
 func (s session) withoutWording() *session {
-	s.Reply.Results = slices.Clone(s.Reply.Results)
-	for i := range s.Reply.Results {
-		r := &s.Reply.Results[i]
+	s.keptBatch, s.Earlier = s.keptBatch.withoutWording(), slices.Clone(s.Earlier)
+	for i, b := range s.Earlier {
+		s.Earlier[i] = b.withoutWording()
+	}
+	return &s
+}
+
+func (b keptBatch) withoutWording() keptBatch {
+	b.Reply.Results = slices.Clone(b.Reply.Results)
+	for i := range b.Reply.Results {
+		r := &b.Reply.Results[i]
 		if r.Error != nil {
 			r.Error = &allocator.Error{Code: r.Error.Code}
 		}
@@ -59,7 +81,7 @@ func (s session) withoutWording() *session {
 			r.Result.Operations[j].Message = ""
 		}
 	}
-	return &s
+	return b
 }
 
 type sessions struct {
@@ -83,7 +105,7 @@ func (ss *sessions) put(s *session) {
 	}
 	ss.close(s.Token)
 	ss.idlest.Set(s.Serial, s)
-	ss.keptBytes += s.ReplyBytes
+	ss.keptBytes += s.keptBytes()
 	ss.byToken[s.Token], ss.byKey[s.Key] = s, s
 }
 
@@ -99,12 +121,12 @@ func (ss *sessions) touch(s session, now time.Duration) {
 func (ss *sessions) close(token string) {
 	if s := ss.master; s.elected() && s.Token == token {
 		resigned := *s
-		resigned.Lease.Resigned, resigned.Reply, resigned.Unfinished = true, api.Reply{}, false
+		resigned.Lease.Resigned, resigned.keptBatch, resigned.Earlier, resigned.Unfinished = true, keptBatch{}, nil, false
 		ss.master = &resigned
 	}
 	if s := ss.byToken[token]; s != nil {
 		ss.idlest.Delete(s.Serial)
-		ss.keptBytes -= s.ReplyBytes
+		ss.keptBytes -= s.keptBytes()
 		delete(ss.byToken, s.Token)
 		delete(ss.byKey, s.Key)
 	}
@@ -149,6 +171,9 @@ func (m *machine) open(request api.OpenSession) api.Result {
 	m.sessions.touch(*s, m.Now)
 	m.sessions.expire(m.Now)
 	result := api.Result{Session: s.Token, Cursor: s.Cursor}
+	if m.Format > firstFormat {
+		result.Window = api.Window
+	}
 	if request.Candidate != nil {
 		result.Epoch = s.Epoch
 	}
@@ -169,4 +194,12 @@ func (m *machine) find(token string) (*session, *allocator.Error) {
 		return nil, allocator.CodeSessionExpired.Errorf("session: %.64q has ended, or was never opened", token)
 	}
 	return m.sessions.byToken[token], nil
+}
+
+// Reached reports whether a session's batch of some number has begun to be applied, or never can be.
+func (f *FSM) Reached(token string, sequence uint64) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	s, refusal := f.state.find(token)
+	return refusal != nil || s.Sequence >= sequence
 }

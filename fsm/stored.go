@@ -70,83 +70,6 @@ func (s storedEntry) value() Entry {
 	return e
 }
 
-type storedBatch[Step storedStep | msgpack.RawMessage] struct {
-	Session  string `msgpack:"session"`
-	Sequence uint64 `msgpack:"sequence"`
-	Digest   []byte `msgpack:"digest"`
-	Steps    []Step `msgpack:"steps"`
-
-	// From format 2.
-	Before int          `msgpack:"before,omitempty"`
-	After  int          `msgpack:"after,omitempty"`
-	By     *storedActor `msgpack:"by,omitempty"`
-}
-
-type storedStep struct {
-	Command   *allocator.Envelope `msgpack:"command,omitempty"` // which has a binary form of its own
-	Open      *storedOpen         `msgpack:"open,omitempty"`
-	Close     *storedClose        `msgpack:"close,omitempty"`
-	Malformed *storedError        `msgpack:"malformed,omitempty"`
-}
-
-type storedOpen struct {
-	Key   string  `msgpack:"key"`
-	Epoch *uint64 `msgpack:"epoch"`
-	Mode  string  `msgpack:"mode,omitempty"`
-
-	// From format 2.
-	Candidate *storedCandidate `msgpack:"candidate,omitempty"`
-}
-
-type storedCandidate struct {
-	Name    string        `msgpack:"name"`
-	Address string        `msgpack:"address"`
-	Lease   time.Duration `msgpack:"lease"`
-}
-
-type storedClose struct {
-	Session string `msgpack:"session"`
-}
-
-type storedError struct {
-	Code    allocator.Code `msgpack:"code"`
-	Message string         `msgpack:"message"`
-}
-
-func storeStep(step api.Step) storedStep {
-	s := storedStep{Command: step.Command, Malformed: (*storedError)(step.Malformed)}
-	if step.Open != nil {
-		s.Open = &storedOpen{step.Open.Key, step.Open.Epoch, step.Open.Mode, nil}
-		if c := step.Open.Candidate; c != nil {
-			s.Open.Candidate = &storedCandidate{c.Name, c.Address, c.Lease()}
-		}
-	}
-	if step.Close != nil {
-		s.Close = &storedClose{step.Close.Session}
-	}
-	return s
-}
-
-func loadPart(s storedBatch[storedStep]) part {
-	batch := api.Batch{Session: s.Session, Sequence: s.Sequence, Digest: s.Digest, Steps: make([]api.Step, len(s.Steps))}
-	for i, step := range s.Steps {
-		batch.Steps[i] = api.Step{Command: step.Command, Malformed: (*allocator.Error)(step.Malformed)}
-		if step.Open != nil {
-			batch.Steps[i].Open = &api.OpenSession{Key: step.Open.Key, Epoch: step.Open.Epoch, Mode: step.Open.Mode}
-			if c := step.Open.Candidate; c != nil {
-				batch.Steps[i].Open.Candidate = &api.Candidate{Name: c.Name, Address: c.Address, LeaseSeconds: new(c.Lease.Seconds())}
-			}
-		}
-		if step.Close != nil {
-			batch.Steps[i].Close = &api.CloseSession{Session: step.Close.Session}
-		}
-	}
-	if s.By != nil {
-		batch.By = api.Actor(*s.By)
-	}
-	return part{batch, s.Before, s.After}
-}
-
 // storedState begins a snapshot's body. The allocator's state follows it.
 type storedState struct {
 	Progress      storedProgress  `msgpack:"progress"`
@@ -188,9 +111,16 @@ type storedSession struct {
 	Serial   uint64        `msgpack:"serial"`
 
 	// From format 2.
-	Unfinished bool         `msgpack:"unfinished,omitempty"`
-	ReplyBytes int          `msgpack:"reply_bytes,omitempty"`
-	Lease      *storedLease `msgpack:"lease,omitempty"`
+	Unfinished bool              `msgpack:"unfinished,omitempty"`
+	ReplyBytes int               `msgpack:"reply_bytes,omitempty"`
+	Lease      *storedLease      `msgpack:"lease,omitempty"`
+	Earlier    []storedKeptBatch `msgpack:"earlier,omitempty"`
+}
+
+type storedKeptBatch struct {
+	Digest     []byte      `msgpack:"digest"`
+	Reply      storedReply `msgpack:"reply"`
+	ReplyBytes int         `msgpack:"reply_bytes"`
 }
 
 type storedLease struct {
@@ -214,37 +144,55 @@ type storedResult struct {
 	Error   *storedError       `msgpack:"error"`
 }
 
-func storeSession(s *session) (storedSession, error) {
-	reply := storedReply{Index: s.Reply.Index}
-	if s.Reply.Results != nil {
-		reply.Results = make([]storedResult, len(s.Reply.Results))
+func storeReply(r api.Reply) (storedReply, error) {
+	reply := storedReply{Index: r.Index}
+	if r.Results != nil {
+		reply.Results = make([]storedResult, len(r.Results))
 	}
-	for i, r := range s.Reply.Results {
+	for i, r := range r.Results {
 		result, err := r.Result.MarshalBinary()
 		if err != nil {
-			return storedSession{}, err
+			return reply, err
 		}
 		reply.Results[i] = storedResult{result, r.Session, r.Cursor, (*storedError)(r.Error)}
 	}
-	stored := storedSession{s.Token, s.Key, s.Epoch, s.Mode, s.Cursor, s.Sequence, s.Digest, reply, s.Used, s.Serial, s.Unfinished, s.ReplyBytes, nil}
-	if s.elected() {
-		stored.Lease = new(storedLease(s.Lease))
-	}
-	return stored, nil
+	return reply, nil
 }
 
-func (s storedSession) value() (_ *session, err error) {
-	reply := api.Reply{Index: s.Reply.Index}
-	if s.Reply.Results != nil {
-		reply.Results = make([]api.Result, len(s.Reply.Results))
+func (s storedReply) value() (reply api.Reply, err error) {
+	reply.Index = s.Index
+	if s.Results != nil {
+		reply.Results = make([]api.Result, len(s.Results))
 	}
-	for i, r := range s.Reply.Results {
+	for i, r := range s.Results {
 		reply.Results[i] = api.Result{Session: r.Session, Cursor: r.Cursor, Error: (*allocator.Error)(r.Error)}
 		err = errors.Join(err, reply.Results[i].Result.UnmarshalBinary(r.Result))
 	}
-	loaded := &session{s.Token, s.Key, s.Epoch, s.Mode, s.Cursor, s.Sequence, s.Digest, reply, s.Used, s.Serial, s.Unfinished, s.ReplyBytes, lease{}}
+	return reply, err
+}
+
+func storeSession(s *session) (storedSession, error) {
+	reply, err := storeReply(s.Reply)
+	stored := storedSession{s.Token, s.Key, s.Epoch, s.Mode, s.Cursor, s.Sequence, s.Digest, reply, s.Used, s.Serial, s.Unfinished, s.ReplyBytes, nil, nil}
+	if s.elected() {
+		stored.Lease = new(storedLease(s.Lease))
+	}
+	for _, b := range s.Earlier {
+		reply, replyErr := storeReply(b.Reply)
+		stored.Earlier, err = append(stored.Earlier, storedKeptBatch{b.Digest, reply, b.ReplyBytes}), errors.Join(err, replyErr)
+	}
+	return stored, err
+}
+
+func (s storedSession) value() (*session, error) {
+	reply, err := s.Reply.value()
+	loaded := &session{s.Token, s.Key, s.Epoch, s.Mode, s.Cursor, s.Sequence, keptBatch{s.Digest, reply, s.ReplyBytes}, nil, s.Used, s.Serial, s.Unfinished, lease{}}
 	if s.Lease != nil {
 		loaded.Lease = lease(*s.Lease)
+	}
+	for _, b := range s.Earlier {
+		reply, replyErr := b.Reply.value()
+		loaded.Earlier, err = append(loaded.Earlier, keptBatch{b.Digest, reply, b.ReplyBytes}), errors.Join(err, replyErr)
 	}
 	return loaded, err
 }

@@ -1,13 +1,12 @@
 package fsm
 
 import (
-	"bytes"
+	"errors"
 
 	"github.com/vmihailenco/msgpack/v5"
 
 	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/api"
-	"github.com/allot/allot/internal/codec"
 )
 
 // The leader chooses these values, so changing them needs no new format.
@@ -23,9 +22,9 @@ const (
 type Submission struct {
 	batch  api.Batch
 	format uint32
-	steps  []msgpack.RawMessage
+	steps  [][]byte
 	by     *storedActor // nil unless the record of changes may need it
-	window int          // the most steps for the next part
+	reach  int          // the most steps for the next part
 
 	reply      api.Reply
 	replyBytes int
@@ -34,10 +33,11 @@ type Submission struct {
 // NewSubmission encodes a batch, so that each request does that work before the leader gathers batches
 // into an entry. A command that the format in force lacks is replaced by its refusal.
 func NewSubmission(batch api.Batch, format uint32) (*Submission, error) {
-	s := &Submission{batch: batch, format: format, steps: make([]msgpack.RawMessage, len(batch.Steps)), window: len(batch.Steps)}
-	var out bytes.Buffer
-	enc := codec.NewEncoder(&out)
-	defer msgpack.PutEncoder(enc)
+	s := &Submission{batch: batch, format: format, steps: make([][]byte, len(batch.Steps)), reach: len(batch.Steps)}
+	if batch.Unanswered > 0 && format == firstFormat {
+		return nil, errors.New("unanswered: this session has no window")
+	}
+	out := make([]byte, 0, 64*len(batch.Steps))
 	ends := make([]int, 1, 1+len(batch.Steps))
 	for _, step := range batch.Steps {
 		if refusal := step.Admit(format); refusal != nil {
@@ -46,13 +46,14 @@ func NewSubmission(batch api.Batch, format uint32) (*Submission, error) {
 		if s.by == nil && batch.By != (api.Actor{}) && format > firstFormat && step.Command != nil && allocator.Audited(step.Command.Command) {
 			s.by = new(storedActor(batch.By))
 		}
-		if err := enc.Encode(storeStep(step)); err != nil {
+		var err error
+		if out, err = appendStep(out, step, format); err != nil {
 			return nil, err
 		}
-		ends = append(ends, out.Len())
+		ends = append(ends, len(out))
 	}
 	for i := range s.steps {
-		s.steps[i] = out.Bytes()[ends[i]:ends[i+1]]
+		s.steps[i] = out[ends[i]:ends[i+1]]
 	}
 	return s, nil
 }
@@ -60,9 +61,9 @@ func NewSubmission(batch api.Batch, format uint32) (*Submission, error) {
 // Next returns the part to put among an entry's batches.
 func (s *Submission) Next() (msgpack.RawMessage, error) {
 	first := len(s.reply.Results)
-	steps := s.steps[first:min(first+s.window, len(s.steps))]
+	steps := s.steps[first:min(first+s.reach, len(s.steps))]
 	if s.replyBytes >= fullReplyBytes {
-		refusal, err := codec.Marshal(storeStep(api.Step{Malformed: allocator.CodeOverloaded.Errorf("the reply is full; send this command again")}))
+		refusal, err := appendStep(nil, api.Step{Malformed: allocator.CodeOverloaded.Errorf("the reply is full; send this command again")}, s.format)
 		if err != nil {
 			return nil, err
 		}
@@ -77,7 +78,7 @@ func (s *Submission) Next() (msgpack.RawMessage, error) {
 			steps = steps[:max(i, 1)]
 		}
 	}
-	return codec.Marshal(storedBatch[msgpack.RawMessage]{s.batch.Session, s.batch.Sequence, s.batch.Digest, steps, first, len(s.steps) - first - len(steps), s.by})
+	return compactBatch{s.batch.Session, s.batch.Sequence, s.batch.Digest, steps, first, len(s.steps) - first - len(steps), s.by, s.batch.Unanswered}.encode(s.format)
 }
 
 // Take records the outcome of a part that was not refused, and reports whether the batch is finished.
@@ -90,7 +91,7 @@ func (s *Submission) Take(outcome Outcome) (finished bool) {
 		s.replyBytes += outcome.replyBytes
 	}
 	// Steps that are not reached are sent again, so a part should not be far longer than what gets done.
-	s.window = 2 * max(len(s.reply.Results)-had, 1)
+	s.reach = 2 * max(len(s.reply.Results)-had, 1)
 	return len(s.reply.Results) == len(s.steps)
 }
 

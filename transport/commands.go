@@ -75,9 +75,10 @@ func (x *exchange) command(body []byte) error {
 }
 
 type batchRequest struct {
-	Session  *string          `json:"session"`
-	Sequence *uint64          `json:"sequence"`
-	Commands []jsontext.Value `json:"commands"`
+	Session    *string          `json:"session"`
+	Sequence   *uint64          `json:"sequence"`
+	Unanswered int              `json:"unanswered"`
+	Commands   []jsontext.Value `json:"commands"`
 }
 
 // batchDecoding stops at the first command too many, since a body has room for millions.
@@ -108,12 +109,14 @@ func parseBatch(body []byte) (request batchRequest, err error) {
 		return request, allocator.CodeInvalid.Errorf("session: want a token from %s", api.OpOpenSession)
 	case (request.Session == nil) != (request.Sequence == nil):
 		return request, allocator.CodeInvalid.Errorf("session and sequence: give both or neither")
+	case request.Unanswered < 0 || request.Unanswered >= api.Window || request.Unanswered > 0 && request.Session == nil:
+		return request, allocator.CodeInvalid.Errorf("unanswered: want 0 to %d, and a session", api.Window-1)
 	}
 	return request, nil
 }
 
 func (r batchRequest) batch(permit func(api.Step) api.Step) api.Batch {
-	batch := api.Batch{Steps: make([]api.Step, len(r.Commands))}
+	batch := api.Batch{Unanswered: r.Unanswered, Steps: make([]api.Step, len(r.Commands))}
 	inParallel(len(r.Commands), func(i int) {
 		batch.Steps[i] = parseStep(r.Commands[i], r.Session != nil)
 		// The digest must not depend on white space or the order of fields, in which a repeat
@@ -132,8 +135,12 @@ func (r batchRequest) batch(permit func(api.Step) api.Step) api.Batch {
 }
 
 func parseStep(data []byte, inSession bool) (step api.Step) {
-	value, _ := strictjson.Member(data, "op") // If this fails, so does UnmarshalJSON below, with a better message.
-	var err error
+	command := new(allocator.Envelope)
+	err := command.UnmarshalJSON(data)
+	if err == nil {
+		return api.Step{Command: command}
+	}
+	value, _ := strictjson.Member(data, "op") // If this fails, so has UnmarshalJSON, with a better message.
 	switch op := string(bytes.Trim(value, `"`)); {
 	case inSession && (op == api.OpOpenSession || op == api.OpCloseSession):
 		err = errors.New("op: " + op + " cannot be sent within a session")
@@ -143,9 +150,6 @@ func parseStep(data []byte, inSession bool) (step api.Step) {
 		}
 	case op == api.OpCloseSession:
 		step.Close, err = strictjson.Unmarshal[*api.CloseSession](data)
-	default:
-		step.Command = new(allocator.Envelope)
-		err = step.Command.UnmarshalJSON(data)
 	}
 	if err != nil {
 		code, _ := errors.AsType[allocator.Code](err)

@@ -20,7 +20,11 @@ var errDamaged = errors.New("resources: damaged binary bag")
 
 // MarshalBinary returns a compact form that keeps every amount exactly.
 func (b Bag) MarshalBinary() ([]byte, error) {
-	out := make([]byte, 0, 1+8*len(b.items))
+	return b.AppendBinary(make([]byte, 0, 1+8*len(b.items)))
+}
+
+// AppendBinary appends what [Bag.MarshalBinary] returns.
+func (b Bag) AppendBinary(out []byte) ([]byte, error) {
 	number := func(n uint64) { out = binary.AppendUvarint(out, n) }
 	text := func(s string) {
 		number(uint64(len(s)))
@@ -52,23 +56,35 @@ func (b Bag) MarshalBinary() ([]byte, error) {
 
 // UnmarshalBinary reads what [Bag.MarshalBinary] wrote.
 func (b *Bag) UnmarshalBinary(data []byte) error {
+	bag, err := recentBinaries.read(data, readBinary)
+	if err == nil {
+		*b = bag
+	}
+	return err
+}
+
+var (
+	recentBinaries  recent[Bag]
+	recentSpellings recent[*kind]
+)
+
+func readBinary(data []byte) (Bag, error) {
 	in := binaryReader{rest: data}
 	items := make([]item, in.count())
 	for i := range items {
 		it, err := in.item()
 		if err != nil || i > 0 && items[i-1].compare(it) >= 0 {
-			return errors.Join(errDamaged, err)
+			return Bag{}, errors.Join(errDamaged, err)
 		}
 		items[i] = it
 	}
-	if in.short || len(in.rest) > 0 {
-		return errDamaged
+	switch {
+	case in.short || len(in.rest) > 0:
+		return Bag{}, errDamaged
+	case len(items) == 0:
+		return Bag{}, nil
 	}
-	*b = Bag{}
-	if len(items) > 0 {
-		b.items = items
-	}
-	return nil
+	return Bag{items}, nil
 }
 
 // binaryReader gives zeros once its input has run short.
@@ -109,8 +125,12 @@ func (in *binaryReader) kind() (*kind, error) {
 	} else if n > 0 {
 		return commonKinds[n-1], nil
 	}
+	return recentSpellings.read(in.bytes(), readSpelling)
+}
+
+func readSpelling(spelling []byte) (*kind, error) {
 	var w wireResource
-	if err := json.Unmarshal(in.bytes(), &w); err != nil {
+	if err := json.Unmarshal(spelling, &w); err != nil {
 		return nil, err
 	}
 	k, err := w.kind()

@@ -219,9 +219,11 @@ func (it item) appendJSON(out []byte) ([]byte, error) {
 
 // UnmarshalJSON reads an array of resources, or a string for [Parse].
 func (b *Bag) UnmarshalJSON(data []byte) (err error) {
-	*b, err = unmarshalEither(data, Parse, parseArray)
+	*b, err = recentJSON.read(data, func(data []byte) (Bag, error) { return unmarshalEither(data, Parse, parseArray) })
 	return err
 }
+
+var recentJSON recent[Bag]
 
 func parseArray(data []byte) (Bag, error) {
 	var resources []Resource

@@ -20,6 +20,7 @@ type shape struct {
 
 type field struct {
 	name     string
+	index    []int
 	required bool
 	nullable bool // null is a value, not another way to leave the field out
 	shape    *shape
@@ -51,13 +52,41 @@ func fieldsOf(t reflect.Type) (fields []field) {
 	for f := range t.Fields() {
 		name, options, _ := strings.Cut(f.Tag.Get("json"), ",")
 		if name == "" {
-			fields = append(fields, fieldsOf(f.Type)...)
+			for _, embedded := range fieldsOf(f.Type) {
+				embedded.index = slices.Concat(f.Index, embedded.index)
+				fields = append(fields, embedded)
+			}
 			continue
 		}
 		nullable := f.Type.Kind() == reflect.Pointer || f.Type.Kind() == reflect.Slice
-		fields = append(fields, field{name, options != "omitzero", nullable, shapeOf(f.Type)})
+		fields = append(fields, field{name, f.Index, options != "omitzero", nullable, shapeOf(f.Type)})
 	}
 	return fields
+}
+
+// filled reports whether no required field within a value is zero.
+func (s *shape) filled(v reflect.Value) bool {
+	switch {
+	case s == nil || s.fields == nil && s.element == nil:
+	case v.Kind() == reflect.Pointer:
+		return v.IsNil() || s.filled(v.Elem())
+	case v.Kind() == reflect.Struct:
+		for i := range s.fields {
+			f := &s.fields[i]
+			if value := v.FieldByIndex(f.index); f.required && value.IsZero() || !f.shape.filled(value) {
+				return false
+			}
+		}
+	case v.Kind() == reflect.Map:
+		return v.Len() == 0
+	default:
+		for i := range v.Len() {
+			if !s.element.filled(v.Index(i)) {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 // check reads the next value, which has already decoded into the shape's type.

@@ -22,7 +22,12 @@ func Unmarshal[T any](data []byte) (value T, err error) {
 	if err := json.Unmarshal(data, &value, json.RejectUnknownMembers(true)); err != nil {
 		return value, Explain(err)
 	}
-	return value, shapeOf(reflect.TypeFor[T]()).check(jsontext.NewDecoder(bytes.NewBuffer(data)), false)
+	s := shapeOf(reflect.TypeFor[T]())
+	// A field that is not zero was given, so the second pass is needed only for zeros and nulls.
+	if !bytes.Contains(data, []byte("null")) && s.filled(reflect.ValueOf(&value).Elem()) {
+		return value, nil
+	}
+	return value, s.check(jsontext.NewDecoder(bytes.NewBuffer(data)), false)
 }
 
 // Member returns the value of one member of an object, or nil. It reads no further than it must.

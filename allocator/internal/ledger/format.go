@@ -46,6 +46,10 @@ const (
 	HasRequests Gate = 2
 	// The ledger keeps accounts and the histories of shares, which have their sections of a snapshot.
 	keepsAccounts Gate = 2
+	// CompactLog has the log hold commands and plans in the encoding of package compact. Before, they were msgpack.
+	CompactLog Gate = 2
+	// A report that has no news is not settled.
+	skipRepeatedReports Gate = 2
 	// KeepsOperatorSettings adds drains, and keeps an operator's deactivation or window apart from the master's. Before, add_agent undid them.
 	KeepsOperatorSettings Gate = 2
 	// RecordsChanges has the server keep a record of who changed what.

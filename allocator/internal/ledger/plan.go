@@ -1,13 +1,10 @@
 package ledger
 
 import (
-	"bytes"
 	"cmp"
 	"slices"
 
-	"github.com/allot/allot/allocator/internal/stored"
 	"github.com/allot/allot/allocator/resources"
-	"github.com/allot/allot/internal/codec"
 )
 
 // A Plan is the evictions, placements and offers that a cycle would make, or a part of them. Only plans
@@ -40,67 +37,6 @@ type Grant struct {
 
 // Empty reports that the plan does nothing.
 func (p Plan) Empty() bool { return len(p.Victims)+len(p.Decisions)+len(p.Grants) == 0 }
-
-// Split encodes the plan as parts for [Plan.UnmarshalBinary], to be committed
-// in order. A part ends with the first grant that takes it past size bytes, or past
-// an entry's work. A plan that does nothing has no parts.
-func (p Plan) Split(size int) (parts [][]byte, err error) {
-	const victimBytes, slotBytes = 64, 64
-	var heads []stored.PlanHead
-	for victims := range slices.Chunk(p.Victims, 1+size/victimBytes) {
-		heads = append(heads, stored.PlanHead{Victims: stored.List(victims, storeVictim)})
-	}
-	for rest := p.Decisions; len(rest) > 0; {
-		var head stored.PlanHead
-		for work, slots := 0, 0; len(rest) > 0 && work < partWork && slots <= size/slotBytes; rest = rest[1:] {
-			work, slots = work+rest[0].work(p.View), slots+1+len(rest[0].Members)+len(rest[0].Nominated)+len(rest[0].Victims)
-			head.Decisions = append(head.Decisions, storeDecision(rest[0]))
-		}
-		heads = append(heads, head)
-	}
-	for _, head := range heads {
-		head.Serial, head.Part = p.ID.Serial, p.ID.Part
-		part, err := codec.Marshal(head)
-		if err != nil {
-			return nil, err
-		}
-		parts, p.ID.Part = append(parts, part), p.ID.Part+1
-	}
-	for rest := p.Grants; len(rest) > 0; p.ID.Part++ {
-		var part bytes.Buffer
-		var shape stored.Grant
-		enc := codec.NewEncoder(&part)
-		if err := enc.Encode(stored.PlanHead{Serial: p.ID.Serial, Part: p.ID.Part}); err != nil {
-			return nil, err
-		}
-		for work := 0; len(rest) > 0 && (work == 0 || work < partWork && part.Len() < size); rest = rest[1:] {
-			g := &rest[0]
-			a, _ := p.View.Agents.Get(g.Agent)
-			work += a.Footprint.Work() + p.View.workOnRole(g.Role)
-			shape = stored.Grant{Framework: g.Framework, Agent: g.Agent, Role: g.Role, Resources: g.Resources, Count: g.Count}
-			if err := enc.Encode(&shape); err != nil {
-				return nil, err
-			}
-		}
-		parts = append(parts, part.Bytes())
-	}
-	return parts, nil
-}
-
-// UnmarshalBinary reads a part that [Plan.Split] made. It must not be given untrusted input.
-func (p *Plan) UnmarshalBinary(part []byte) error {
-	*p = Plan{}
-	in := bytes.NewReader(part)
-	dec := codec.NewDecoder(in)
-	var head stored.PlanHead
-	err := dec.Decode(&head)
-	p.ID, p.Victims, p.Decisions = PlanID{head.Serial, head.Part}, stored.List(head.Victims, loadVictim), stored.List(head.Decisions, loadDecision)
-	for g := new(stored.Grant); err == nil && in.Len() > 0; *g = (stored.Grant{}) {
-		err = dec.Decode(g)
-		p.Grants = append(p.Grants, Grant{g.Framework, g.Agent, g.Role, g.Resources, g.Count})
-	}
-	return err
-}
 
 // Commit makes a plan's evictions, placements and offers, except those that the state has overtaken since
 // it was planned. A plan that is no newer than the last one committed does

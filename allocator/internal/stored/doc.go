@@ -3,7 +3,7 @@
 // from those that the ledger works with, so that changing either changes no stored byte.
 //
 // A field that has been released keeps its name, its type and its place. A later
-// format may add one. That field must be left out while it is zero, and stay zero
+// format may add one, at the end of its struct. That field must be left out while it is zero, and stay zero
 // until its format is in force, because a reader refuses a field that it does not know.
 //
 // Nil and empty lists are stored differently, and conversions must keep them apart.

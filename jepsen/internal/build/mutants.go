@@ -18,7 +18,7 @@ var Mutants = []Mutant{
 	}},
 	{"reply-before-commit", []string{"isolate-leader", "kill-leader"}, "durable", "should be from|was acknowledged", []edit{
 		{"cluster/writes.go", "\tsubmission, err := fsm.NewSubmission(", `if batch.Session != "" { var cancel func(); ctx, cancel = context.WithTimeout(ctx, 20*time.Millisecond); defer cancel() }; submission, err := fsm.NewSubmission(`},
-		{"cluster/writes.go", "\t\tcase err != nil && submission.Begun():", `case err != nil && ctx.Err() != nil && batch.Session != "": return api.Reply{Results: make([]api.Result, len(batch.Steps))}, nil; case err != nil && submission.Begun():`},
+		{"cluster/writes.go", "\t\treturn api.Reply{}, err\n\t}\n\treturn submission.Reply(), nil", `if ctx.Err() != nil && batch.Session != "" { return api.Reply{Results: make([]api.Result, len(batch.Steps))}, nil }; return api.Reply{}, err }; return submission.Reply(), nil`},
 	}},
 	{"local-read", []string{"delay", "bridge"}, "linearizable", "fit no order", []edit{
 		{"transport/reads.go", "} else if stale {", "} else if stale || len(parameters) == 0 {"},
