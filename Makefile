@@ -104,7 +104,15 @@ chaos:
 chaos-mutants:
 	go run ./jepsen -seed $(SEED) -mutants
 
-bench: build
+# The commit that the benchmarks compare with. A checkout without its history leaves those rows out.
+bin/allot-de3e90a:
+	if git cat-file -e 'de3e90a^{commit}' 2>/dev/null; then \
+		source=$$(mktemp -d) && trap 'rm -r "$$source"' EXIT && \
+		git archive de3e90a | tar -x -C "$$source" && \
+		go -C "$$source" build -buildvcs=false -o "$(abspath $@)" ./cmd/allot; \
+	fi
+
+bench: build bin/allot-de3e90a
 	go -C bench build -o ../bin/bench .
 	bin/bench $(BENCH)
 

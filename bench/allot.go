@@ -27,6 +27,7 @@ type allotCluster struct {
 	master *client.Session
 	agents int
 	offers chan offer // has room for one on every agent
+	placed chan placement
 	writes atomic.Int64
 }
 
@@ -35,30 +36,41 @@ type offer struct {
 	arrived time.Time
 }
 
-// startAllot returns a loaded cluster, and the offer that stands on each agent.
-func startAllot(ctx context.Context, l *lab, agents, frameworks int) (*allotCluster, []offer, error) {
+// startEmpty returns a cluster that is yet to be told of its agents.
+func startEmpty(ctx context.Context, l *lab, binary string, agents int) (*allotCluster, error) {
 	clients, peers, err := freeAddresses()
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	c := &allotCluster{agents: agents, offers: make(chan offer, agents)}
+	c := &allotCluster{agents: agents, offers: make(chan offer, agents), placed: make(chan placement, maxUnplaced)}
 	c.nodes, err = l.startNodes(ctx, "allot", func(i int, dir string) []string {
 		return []string{
-			l.allot, "server", "--name", fmt.Sprint("n", i), "--data-dir", dir,
+			binary, "server", "--name", fmt.Sprint("n", i), "--data-dir", dir,
 			"--http-addr", clients[i], "--raft-addr", peers[i], "--peers", strings.Join(peers, ","),
 		}
 	})
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	if c.client, err = client.New(clients); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	if c.master, err = c.client.OpenMaster(ctx, 1); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	context.AfterFunc(ctx, func() { _ = c.master.Close(ctx) }) // It only has to stop retrying.
 	go c.listen(ctx, l.fail)
+	leader, _, err := c.settle(ctx)
+	log.Printf("the leader of %s with %d agents has profiles at http://%s/debug/pprof/", binary, agents, clients[leader])
+	return c, err
+}
+
+// startAllot returns a loaded cluster, and the offer that stands on each agent.
+func startAllot(ctx context.Context, l *lab, binary string, agents, frameworks int) (*allotCluster, []offer, error) {
+	c, err := startEmpty(ctx, l, binary, agents)
+	if err != nil {
+		return nil, nil, err
+	}
 	if err := c.load(ctx, frameworks); err != nil {
 		return nil, nil, err
 	}
@@ -66,17 +78,24 @@ func startAllot(ctx context.Context, l *lab, agents, frameworks int) (*allotClus
 	if err != nil {
 		return nil, nil, err
 	}
-	leader, _, err := c.settle(ctx)
-	log.Printf("Allot's leader has profiles at http://%s/debug/pprof/", clients[leader])
+	_, _, err = c.settle(ctx)
 	return c, offers, err
 }
 
 func (c *allotCluster) listen(ctx context.Context, fail func(error)) {
 	for event, err := range c.master.Events(ctx) {
-		if err != nil {
+		switch {
+		case err != nil:
 			fail(fmt.Errorf("the master's events: %w", err))
-		} else if event.Type == allocator.EventOffer {
+		case event.Type == allocator.EventOffer:
 			c.offers <- offer{event, time.Now()}
+		case event.Type == allocator.EventPlacement:
+			for _, m := range event.Members {
+				select {
+				case c.placed <- placement{event.Request, releaseOf(event, m)}:
+				case <-ctx.Done():
+				}
+			}
 		}
 	}
 }
@@ -97,6 +116,10 @@ func (c *allotCluster) load(ctx context.Context, frameworks int) error {
 			commands = append(commands, step.Command)
 		}
 	}
+	return c.send(ctx, commands...)
+}
+
+func (c *allotCluster) send(ctx context.Context, commands ...allocator.Command) error {
 	return c.queue(ctx, len(commands), func(i int) allocator.Command { return commands[i] })
 }
 
@@ -137,6 +160,17 @@ func (c *allotCluster) decline(ctx context.Context, offers []offer) error {
 		o := offers[i]
 		return allocator.Decline{Framework: o.Framework, Agent: o.Agent, Role: o.Role, Resources: o.Resources}
 	})
+}
+
+// offerAgain ends a pause, and waits for as many offers as were held. It puts them in the place of those.
+func (c *allotCluster) offerAgain(ctx context.Context, held []offer) error {
+	// Reviving asks for the cycle at once, and not after the interval.
+	if err := c.send(ctx, allocator.Resume{}, allocator.Revive{Framework: held[0].Framework}); err != nil {
+		return err
+	}
+	offers, err := c.awaitOffers(ctx, len(held))
+	copy(held, offers)
+	return err
 }
 
 func (c *allotCluster) awaitOffers(ctx context.Context, n int) ([]offer, error) {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -20,39 +21,67 @@ const (
 // A load is callers that each write so many commands, wait, and do it again.
 type load struct{ callers, commands int }
 
-// A contest is one measure, with the load that each system gets for it. A session
-// has one entry on its way at a time, so bare Raft gets one caller with entries as full.
+// A contest is one measure, with the load that each system gets for it.
+// Bare Raft has one caller, with entries as full as a session's batches.
 type contest struct {
 	title             string
 	allot, etcd, bare load
 	unit              unit
-	target            target
+	// These are the targets against etcd, against etcd with several transactions at once, and against bare Raft.
+	ofEtcd, ofEtcdAtOnce, ofBare target
 }
 
 var contests = map[string]contest{
-	"latency": {"One caller: median latency", load{1, 1}, load{1, 1}, load{1, 1}, seconds, atMost(1.2)},
-	"callers": {"64 callers: commands", load{64, 1}, load{64, 1}, load{1, 64}, perSecond, atLeast(3)},
-	"queued":  {"Queued calls: commands", load{1, fullQueue}, load{1, transactionPuts}, load{1, fullBatch}, perSecond, atLeast(1)},
+	"latency": {title: "One caller's latency", allot: load{1, 1}, etcd: load{1, 1}, bare: load{1, 1}, unit: seconds, ofEtcd: target{ceiling, 1.2, 1}},
+	"callers": {title: "64 callers", allot: load{64, 1}, etcd: load{64, 1}, bare: load{1, 64}, unit: perSecond, ofEtcd: target{floor, 3, 4}},
+	"queued": {
+		title: "Queued calls", allot: load{1, fullQueue}, etcd: load{1, transactionPuts}, bare: load{1, fullBatch}, unit: perSecond,
+		ofEtcdAtOnce: atLeast(2), ofBare: target{sense: floor, aim: 0.5},
+	},
 }
 
 type writer func(ctx context.Context, commands int) error
 
+// errSpent is from a writer that has too few commands left, and has sent none. It ends the turn.
+var errSpent = errors.New("the commands for this turn have been sent")
+
 // An entrant is one system in a contest, with a figure for each of its turns.
 type entrant struct {
 	name    string
+	prepare func(context.Context) error // if set, it runs before each turn and is not timed
 	write   writer
 	load    load
 	target  target
 	figures []float64
 }
 
+// writeKinds names what [startWriters] returns.
+var writeKinds = [...]string{"unchanged totals", "accepts and releases"}
+
+const commitAgents = 1000
+
+// startWriters gives each kind of write a cluster of its own.
+func startWriters(ctx context.Context, l *lab, binary string) (writers [len(writeKinds)]entrant, err error) {
+	c, _, err := startAllot(ctx, l, binary, commitAgents, commitAgents/10)
+	if err != nil {
+		return writers, err
+	}
+	m, err := startMix(ctx, l, binary)
+	return [...]entrant{{write: c.write}, {prepare: m.prepare, write: m.write}}, err
+}
+
 func measureCommits(ctx context.Context, l *lab, measures []string) (rows []row, err error) {
-	const agents, frameworks = 1000, 100
-	allot, _, err := startAllot(ctx, l, agents, frameworks)
+	present, err := startWriters(ctx, l, l.allot)
 	if err != nil {
 		return nil, err
 	}
-	etcd, err := startEtcd(ctx, l, agents)
+	var earlier [len(writeKinds)]entrant
+	if l.earlier != "" {
+		if earlier, err = startWriters(ctx, l, l.earlier); err != nil {
+			return nil, err
+		}
+	}
+	etcd, err := startEtcd(ctx, l, commitAgents)
 	if err != nil {
 		return nil, err
 	}
@@ -62,37 +91,45 @@ func measureCommits(ctx context.Context, l *lab, measures []string) (rows []row,
 	}
 	for _, name := range measures {
 		c := contests[name]
-		entrants := []*entrant{{write: allot.write, load: c.allot}}
-		if etcd != nil {
-			entrants = append(entrants, &entrant{name: "etcd", write: etcd.write, load: c.etcd, target: c.target})
+		others := c.others(etcd, bare)
+		entrants := slices.Clone(others)
+		for i := range writeKinds {
+			present[i].load, present[i].figures = c.allot, nil
+			entrants = append(entrants, &present[i])
+			if l.earlier != "" {
+				earlier[i].name, earlier[i].load, earlier[i].figures = earlierCommit, c.allot, nil
+				entrants = append(entrants, &earlier[i])
+			}
 		}
-		if etcd != nil && c.etcd.commands > 1 {
-			// A session keeps its calls in order, and these do not. But etcd then has as many commands on their way.
-			many := load{fullBatch / c.etcd.commands, c.etcd.commands}
-			entrants = append(entrants, &entrant{name: fmt.Sprintf("etcd, %d transactions at once", many.callers), write: etcd.write, load: many})
-		}
-		entrants = append(entrants, &entrant{name: "bare Raft", write: bare.write, load: c.bare})
-		_, before, err := allot.settle(ctx)
-		if err != nil {
-			return nil, err
-		}
-		writesBefore := allot.writes.Load()
 		if err := l.takeTurns(ctx, entrants, c.unit); err != nil {
 			return nil, err
 		}
-		for _, e := range entrants[1:] {
-			rows = append(rows, row{c.title, c.unit, median(entrants[0].figures), e.name, median(e.figures), e.target})
-		}
-		_, after, err := allot.settle(ctx)
-		if err != nil {
-			return nil, err
-		}
-		if c.unit == perSecond {
-			perEntry := float64(allot.writes.Load()-writesBefore) / float64(after.AppliedIndex-before.AppliedIndex)
-			rows = append(rows, row{title: c.title + " in an entry", unit: count, allot: perEntry})
+		for i, kind := range writeKinds {
+			for _, e := range append(others, &earlier[i]) {
+				if e.figures != nil {
+					rows = append(rows, present[i].against(e, c.title+", "+kind, c.unit))
+				}
+			}
 		}
 	}
 	return rows, nil
+}
+
+// others are the entrants that are not Allot. etcd may be nil.
+func (c contest) others(etcd *etcdCluster, bare bareLeader) (entrants []*entrant) {
+	if etcd != nil {
+		entrants = append(entrants, &entrant{name: "etcd", write: etcd.write, load: c.etcd, target: c.ofEtcd})
+	}
+	if etcd != nil && c.etcd.commands > 1 {
+		// A session keeps its calls in order, and these do not.
+		many := load{fullBatch / c.etcd.commands, c.etcd.commands}
+		entrants = append(entrants, &entrant{name: fmt.Sprintf("etcd, %d transactions at once", many.callers), write: etcd.write, load: many, target: c.ofEtcdAtOnce})
+	}
+	return append(entrants, &entrant{name: "bare Raft", write: bare.write, load: c.bare, target: c.ofBare})
+}
+
+func (e *entrant) against(other *entrant, title string, u unit) row {
+	return row{title, u, median(e.figures), other.name, median(other.figures), other.target}
 }
 
 // takeTurns draws the order anew in each round, since a turn can leave work behind
@@ -101,6 +138,11 @@ func (o options) takeTurns(ctx context.Context, entrants []*entrant, u unit) err
 	for range o.rounds {
 		for _, i := range rand.Perm(len(entrants)) {
 			e := entrants[i]
+			if e.prepare != nil {
+				if err := e.prepare(ctx); err != nil {
+					return err
+				}
+			}
 			figures, err := e.load.run(ctx, e.write, o.turn)
 			if err != nil {
 				return err
@@ -119,7 +161,9 @@ func (l load) run(ctx context.Context, write writer, turn time.Duration) (map[un
 	for i := range latencies {
 		callers.Go(func() error {
 			for sent := time.Now(); latencies[i] == nil || sent.Sub(start) < turn; sent = time.Now() {
-				if err := write(ctx, l.commands); err != nil {
+				if err := write(ctx, l.commands); errors.Is(err, errSpent) {
+					return nil
+				} else if err != nil {
 					return err
 				}
 				latencies[i] = append(latencies[i], time.Since(sent).Seconds())

@@ -22,98 +22,105 @@ func workloadNames() (names []string) {
 	return names
 }
 
+// gainTargets has the workloads whose cycles must be faster than the earlier commit's, in no more memory.
+var gainTargets = []string{"fresh", "suppressed", "roles", "fresh-large"}
+
 // measureCycles holds the mean cycle to the target, since a median would hide a slow first one.
-func measureCycles(ctx context.Context, l *lab, names []string) ([]row, error) {
-	calibration, err := calibrate(ctx, l.rounds)
-	if err != nil {
-		return nil, err
-	}
-	scale := calibration / mesosCalibration
-	rows := []row{{"Calibration, which scales Mesos's times", seconds, calibration, "Mesos's machine", mesosCalibration, target{}}}
+func measureCycles(ctx context.Context, l *lab, names []string) (rows []row, err error) {
 	for _, w := range workload.All {
 		if !slices.Contains(names, w.Name) {
 			continue
 		}
-		costs, err := l.replayInTurn(ctx, w)
+		runs := []replayRun{{l.allot, w}}
+		if l.earlier != "" {
+			runs = append(runs, replayRun{l.earlier, w})
+		}
+		rounds := l.rounds
+		if w.Name == "declined" {
+			rounds = 1 // It has 202 cycles, and takes longer than all the others together.
+		}
+		costs, err := l.replayInTurn(ctx, rounds, runs...)
 		if err != nil {
 			return nil, err
 		}
-		c, m := costs[0], mesos[w.Name]
-		if c.cycles != m.cycles {
-			return nil, fmt.Errorf("%s has %d cycles, and Mesos's record of it has %d", w.Name, c.cycles, m.cycles)
-		}
-		meanCycle := m.allCycles / float64(m.cycles)
-		rows = append(rows,
-			row{fmt.Sprintf("%s: mean of %d cycles", w.Name, c.cycles), seconds, c.meanCycle, "Mesos", scale * meanCycle, target{speedup, m.must, m.aim}},
-			row{w.Name + ": median cycle", seconds, c.medianCycle, "Mesos", scale * m.medianCycle, target{sense: speedup}},
-			row{w.Name + ": whole trace", seconds, c.trace, "Mesos", scale * m.trace, atMost(0.5)},
-			row{w.Name + ": peak memory", mebibytes, c.peakMiB, "Mesos", m.peakMiB, atMost(0.5)})
+		rows = append(rows, cycleRows(w.Name, costs[0], costs[1:]...)...)
 	}
 	return rows, nil
 }
 
-func measureScaling(ctx context.Context, l *lab, _ []string) ([]row, error) {
-	const frameworks = 1000
-	agents := 10_000 / l.shrink
-	costs, err := l.replayInTurn(ctx, workload.Fresh(agents, frameworks), workload.Fresh(10*agents, frameworks))
-	if err != nil {
-		return nil, err
+// cycleRows compares a workload's cost with Mesos's, and with the earlier commit's if that is given.
+func cycleRows(name string, c cost, earlier ...cost) []row {
+	m := mesos[name]
+	cycle := row{title: fmt.Sprintf("%s: mean of %d cycles", name, c.cycles), unit: seconds, allot: c.meanCycle}
+	memory := row{name + ": peak memory", mebibytes, c.peakMiB, "Mesos", m.peakMiB, atMost(0.5)}
+	if len(earlier) == 0 {
+		return []row{cycle, memory}
 	}
-	few, many := costs[0], costs[1]
-	title, against := fmt.Sprintf("fresh, %d agents: ", 10*agents), fmt.Sprint(agents, " agents")
-	return []row{
-		{title + "mean cycle", seconds, many.meanCycle, against, few.meanCycle, atMost(12)},
-		{title + "whole trace", seconds, many.trace, against, few.trace, atMost(12)},
-		{title + "peak memory", mebibytes, many.peakMiB, against, few.peakMiB, atMost(12)},
-	}, nil
+	was := earlier[0]
+	faster, smaller := target{sense: speedup}, target{}
+	if slices.Contains(gainTargets, name) {
+		faster, smaller = target{speedup, 1.5, 3}, atMost(1)
+	}
+	rows := []row{{cycle.title, seconds, c.meanCycle, earlierCommit, was.meanCycle, faster}}
+	if m.slower > 0 {
+		rows = append(rows, row{cycle.title, seconds, c.meanCycle, fmt.Sprintf("Mesos, as %g times %s", m.slower, earlierCommit), m.slower * was.meanCycle, target{speedup, m.must, m.aim}})
+	}
+	return append(rows,
+		row{name + ": whole trace", seconds, c.trace, earlierCommit, was.trace, target{sense: speedup}},
+		row{memory.title, mebibytes, c.peakMiB, earlierCommit, was.peakMiB, smaller}, memory)
 }
 
 // A cost is what a trace took, in seconds.
 type cost struct {
-	cycles                        int
-	meanCycle, medianCycle, trace float64
-	peakMiB                       float64
+	cycles           int
+	meanCycle, trace float64
+	peakMiB          float64
 }
 
-// replayInTurn returns the medians of each workload over the rounds.
-func (l *lab) replayInTurn(ctx context.Context, workloads ...workload.Workload) ([]cost, error) {
-	paths := make([]string, len(workloads))
-	for i, w := range workloads {
-		paths[i] = filepath.Join(l.root, w.Name+".jsonl")
+// A replayRun is a workload, and the build of Allot that replays it.
+type replayRun struct {
+	binary   string
+	workload workload.Workload
+}
+
+// replayInTurn returns the medians of each run over the rounds.
+func (l *lab) replayInTurn(ctx context.Context, rounds int, runs ...replayRun) ([]cost, error) {
+	paths := make([]string, len(runs))
+	for i, r := range runs {
+		paths[i] = filepath.Join(l.root, r.workload.Name+".jsonl")
 		file, err := os.Create(paths[i])
 		if err != nil {
 			return nil, err
 		}
-		if err := errors.Join(w.Write(file), file.Close()); err != nil {
+		if err := errors.Join(r.workload.Write(file), file.Close()); err != nil {
 			return nil, err
 		}
 	}
-	runs := make([][]cost, len(paths))
-	for range l.rounds {
-		for i, path := range paths {
-			c, err := l.replay(ctx, path)
+	all := make([][]cost, len(runs))
+	for range rounds {
+		for i, r := range runs {
+			c, err := replay(ctx, r.binary, paths[i])
 			if err != nil {
 				return nil, err
 			}
-			runs[i] = append(runs[i], c)
+			all[i] = append(all[i], c)
 		}
 	}
-	medians := make([]cost, len(paths))
-	for i, costs := range runs {
-		var means, middles, traces, peaks []float64
+	medians := make([]cost, len(runs))
+	for i, costs := range all {
+		var means, traces, peaks []float64
 		for _, c := range costs {
-			means, middles = append(means, c.meanCycle), append(middles, c.medianCycle)
-			traces, peaks = append(traces, c.trace), append(peaks, c.peakMiB)
+			means, traces, peaks = append(means, c.meanCycle), append(traces, c.trace), append(peaks, c.peakMiB)
 		}
-		medians[i] = cost{costs[0].cycles, median(means), median(middles), median(traces), median(peaks)}
+		medians[i] = cost{costs[0].cycles, median(means), median(traces), median(peaks)}
 	}
 	return medians, nil
 }
 
 // replay fails unless every cycle makes the offers that the trace expects.
-func (l *lab) replay(ctx context.Context, path string) (cost, error) {
+func replay(ctx context.Context, binary, path string) (cost, error) {
 	var complaints bytes.Buffer
-	cmd := command(ctx, l.allot, "replay", "--json", path)
+	cmd := command(ctx, binary, "replay", "--json", path)
 	cmd.Stderr = &complaints
 	start := time.Now()
 	output, err := cmd.Output()
@@ -136,5 +143,5 @@ func (l *lab) replay(ctx context.Context, path string) (cost, error) {
 		return cost{}, fmt.Errorf("allot replay reported no cycle for %s", filepath.Base(path))
 	}
 	peakKiB := cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss
-	return cost{len(cycles), sum / float64(len(cycles)), median(cycles), took.Seconds(), float64(peakKiB) / 1024}, nil
+	return cost{len(cycles), sum / float64(len(cycles)), took.Seconds(), float64(peakKiB) / 1024}, nil
 }

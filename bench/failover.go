@@ -10,7 +10,7 @@ import (
 
 func measureFailover(ctx context.Context, l *lab, _ []string) ([]row, error) {
 	agents := 10_000 / l.shrink
-	allot, offers, err := startAllot(ctx, l, agents, agents/10)
+	allot, offers, err := startAllot(ctx, l, l.allot, agents, agents/10)
 	if err != nil {
 		return nil, err
 	}

@@ -66,7 +66,7 @@ type process struct {
 func (l *lab) startNodes(ctx context.Context, system string, line func(i int, dir string) []string) ([]*process, error) {
 	nodes := make([]*process, 3)
 	for i := range nodes {
-		dir := filepath.Join(l.root, fmt.Sprint(system, i))
+		dir := filepath.Join(l.root, fmt.Sprint(system, len(l.processes)))
 		nodes[i] = &process{lab: l, dir: dir, line: line(i, dir), kill: func() {}}
 		l.processes = append(l.processes, nodes[i])
 		if err := nodes[i].start(ctx); err != nil {

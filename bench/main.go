@@ -1,6 +1,5 @@
-// Bench measures Allot against its targets: cycles against Mesos's recorded
-// times, and commits side by side with etcd and with bare Raft. It runs on
-// Linux, and is a module of its own so that Allot does not depend on etcd's client.
+// Bench measures Allot against its targets, side by side with an earlier commit of its own, with etcd and
+// with bare Raft. It runs on Linux, and is a module of its own so that Allot does not depend on etcd's client.
 package main
 
 import (
@@ -19,8 +18,12 @@ import (
 	"time"
 )
 
+// earlierCommit is the build of Allot that was timed beside Mesos, and that gains are counted from.
+const earlierCommit = "de3e90a"
+
 type options struct {
 	allot, dir, plot      string
+	earlier               string // the binary of earlierCommit; empty if there is none
 	only                  []string
 	rounds, kills, shrink int
 	turn                  time.Duration
@@ -35,9 +38,13 @@ type section struct {
 
 // Replays come first, while this process is small: Linux counts its peak memory as the least of a child's.
 var sections = []section{
-	{"cycles", "Cycles, against Mesos's recorded figures", workloadNames(), measureCycles},
-	{"scaling", "Ten times the agents, side by side", []string{"scaling"}, measureScaling},
+	{"cycles", "Cycles, side by side with " + earlierCommit + ". Mesos is not run: its ratio is the one measured beside that commit, times the gain in this run", workloadNames(), measureCycles},
+	{"constraints", "A cycle with constraints, against one without", []string{"constraints"}, measureConstraints},
+	{"scaling", "Ten times the agents or the queue", []string{"ten-agents", "ten-queue"}, measureScaling},
+	{"gang", "A gang, against a cycle of offers", []string{"gang"}, measureGang},
 	{"commits", "Commits, side by side", []string{"latency", "callers", "queued"}, measureCommits},
+	{"placements", "Members placed, side by side", []string{"placements"}, measurePlacements},
+	{"wait", "From a request to its placement", []string{"wait"}, measureWait},
 	{"failover", "Failover, side by side", []string{"failover"}, measureFailover},
 	{"stalls", "Writes beside snapshots and cycles", []string{"stalls"}, measureStalls},
 }
@@ -69,15 +76,20 @@ func parseFlags() (o options, err error) {
 	}
 	only := flag.String("only", "", "run only these `measures`, with commas between: "+strings.Join(names, ", "))
 	flag.StringVar(&o.allot, "allot", "bin/allot", "the `binary` to measure")
+	flag.StringVar(&o.earlier, "earlier", "bin/allot-"+earlierCommit, "the `binary` of "+earlierCommit+"; if there is none, its rows are left out")
 	flag.StringVar(&o.dir, "dir", "bin", "the `directory` for temporary data, on the disk to be measured")
 	flag.StringVar(&o.plot, "plot", "", "write an SVG plot to this `file`")
 	flag.IntVar(&o.rounds, "rounds", 3, "how often to repeat each measure")
 	flag.DurationVar(&o.turn, "turn", 2*time.Second, "how long each system writes in a round")
-	flag.IntVar(&o.kills, "kills", 20, "how many leaders to kill")
-	flag.IntVar(&o.shrink, "shrink", 1, "divide the agents of failover, stalls and scaling by this, for a quick trial")
+	flag.IntVar(&o.kills, "kills", 15, "how many leaders to kill")
+	flag.IntVar(&o.shrink, "shrink", 1, "divide the agents of constraints, scaling, wait, failover and stalls by this, for a quick trial")
 	flag.Parse()
 	if flag.NArg() > 0 || min(o.rounds, o.kills, o.shrink) < 1 || o.shrink > 500 || o.turn <= 0 {
 		return o, errors.New("want only flags, with positive numbers and -shrink at most 500; see -help")
+	}
+	if _, err := os.Stat(o.earlier); err != nil {
+		log.Printf("skipping %s, which make bench builds if the checkout has its history: %v", earlierCommit, err)
+		o.earlier = ""
 	}
 	o.only = strings.Split(cmp.Or(*only, strings.Join(names, ",")), ",")
 	for _, name := range o.only {

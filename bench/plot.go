@@ -11,7 +11,7 @@ import (
 // plot draws a bar from each target to what was measured. Ratios are divided by
 // their targets, so that all share one logarithmic axis on which right is better.
 func plot(rows []row) []byte {
-	const width, top, step, labels, origin, decade = 900, 50, 18, 370, 520, 130
+	const width, top, step, labels, origin, decade = 1080, 50, 18, 550, 700, 130
 	rows = slices.DeleteFunc(slices.Clone(rows), func(r row) bool { return r.target.must == 0 })
 	x := func(margin float64) float64 { return origin + decade*min(max(math.Log10(margin), -1.1), 2.1) }
 	bottom := top + step*len(rows)
@@ -29,10 +29,10 @@ func plot(rows []row) []byte {
 		if margin < 1 {
 			color = "#d9541e"
 		}
-		draw(`<text x="%d" y="%d" text-anchor="end">%s</text>`, labels, y+4, html.EscapeString(r.title))
+		draw(`<text x="%d" y="%d" text-anchor="end">%s</text>`, labels, y+4, html.EscapeString(r.title+" / "+r.against))
 		draw(`<path d="M%d %dH%.1f" stroke="%s" stroke-width="10"/>`, origin, y, x(margin), color)
 		if r.target.aim > 0 {
-			draw(`<circle cx="%.1f" cy="%d" r="4" fill="white" stroke="black"/>`, x(r.target.aim/r.target.must), y)
+			draw(`<circle cx="%.1f" cy="%d" r="4" fill="white" stroke="black"/>`, x(margin/r.margin(r.target.aim)), y)
 		}
 		draw(`<text x="%d" y="%d" text-anchor="end">%sx (%gx)</text>`, width-6, y+4, figure(r.ratio()), r.target.must)
 	}

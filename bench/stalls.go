@@ -9,8 +9,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-
-	"github.com/allot/allot/allocator"
 )
 
 // probeEvery gives a short window enough writes, and is far below what a cluster can take.
@@ -21,7 +19,7 @@ type window struct{ from, to time.Time }
 // measureStalls keeps cycles paused but for the one that it measures, so that an idle cluster does nothing else.
 func measureStalls(ctx context.Context, l *lab, _ []string) ([]row, error) {
 	agents := 50_000 / l.shrink
-	c, offers, err := startAllot(ctx, l, agents, 6000/l.shrink)
+	c, offers, err := startAllot(ctx, l, l.allot, agents, 6000/l.shrink)
 	if err != nil {
 		return nil, err
 	}
@@ -113,12 +111,6 @@ func (c *allotCluster) cycle(ctx context.Context, held []offer) (window, error) 
 		return window{}, err
 	}
 	from := time.Now()
-	// Reviving asks for the cycle at once, and not after the interval.
-	commands := []allocator.Command{allocator.Resume{}, allocator.Revive{Framework: held[0].Framework}}
-	if err := c.queue(ctx, len(commands), func(i int) allocator.Command { return commands[i] }); err != nil {
-		return window{}, err
-	}
-	offers, err := c.awaitOffers(ctx, len(held))
-	copy(held, offers)
+	err := c.offerAgain(ctx, held)
 	return window{from, time.Now()}, err
 }
