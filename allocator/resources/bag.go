@@ -94,6 +94,16 @@ func (b Bag) Len() (n int) {
 	return n
 }
 
+// Parts counts the ranges and set items in what [Bag.All] yields.
+func (b Bag) Parts() (n int) {
+	for _, it := range b.items {
+		if it.members != nil {
+			n += len(it.members.ranges) + len(it.members.set)
+		}
+	}
+	return n
+}
+
 // All yields one resource for each divisible kind and one for each copy, by name.
 func (b Bag) All() iter.Seq[Resource] {
 	return func(yield func(Resource) bool) {
@@ -140,6 +150,9 @@ func (b Bag) Sub(c Bag) Bag {
 	if c.Empty() {
 		return b
 	}
+	if b.is(c) {
+		return Bag{}
+	}
 	rest := c.items
 	return b.rewrite(func(it item) item {
 		if match, ok := seek(&rest, it); ok {
@@ -154,6 +167,9 @@ func (b Bag) Intersect(c Bag) Bag { return b.Sub(b.Sub(c)) }
 
 // Contains reports whether b has all of c.
 func (b Bag) Contains(c Bag) bool {
+	if b.is(c) {
+		return true
+	}
 	rest := b.items
 	for _, it := range c.items {
 		if match, ok := seek(&rest, it); !ok || !match.contains(it) {
@@ -161,6 +177,11 @@ func (b Bag) Contains(c Bag) bool {
 		}
 	}
 	return true
+}
+
+// is reports that two bags are one in memory, as an offer of all that is available and what is available are.
+func (b Bag) is(c Bag) bool {
+	return len(b.items) == len(c.items) && (b.Empty() || &b.items[0] == &c.items[0])
 }
 
 // Equal reports whether each bag contains the other.
@@ -186,12 +207,26 @@ func (b Bag) Canonical() Bag {
 
 // Filter returns the resources whose kind is to be kept.
 func (b Bag) Filter(keep func(*Kind) bool) Bag {
-	return b.rewrite(func(it item) item {
-		if keep(&it.kind.Kind) {
-			return it
+	for i := range b.items {
+		if keep(&b.items[i].kind.Kind) {
+			continue
 		}
-		return item{}
-	})
+		kept := b.items[:i:i]
+		for j, it := range b.items[i+1:] {
+			if !keep(&it.kind.Kind) {
+				continue
+			}
+			if len(kept) == cap(kept) {
+				kept = append(make([]item, 0, len(b.items)-1-j), kept...)
+			}
+			kept = append(kept, it)
+		}
+		if len(kept) == 0 {
+			return Bag{}
+		}
+		return Bag{kept}
+	}
+	return b
 }
 
 // Any reports whether the kind of any resource matches.
@@ -215,6 +250,9 @@ func (b Bag) Reserved() map[string]Bag {
 
 // Once returns the bag with one copy of each shared volume.
 func (b Bag) Once() Bag {
+	if !slices.ContainsFunc(b.items, func(it item) bool { return it.copies > 1 }) {
+		return b
+	}
 	return b.rewrite(func(it item) item {
 		if it.kind.Shared {
 			it.copies = 1
@@ -321,6 +359,14 @@ func (it item) quantity() Scalar {
 		return it.amount
 	}
 	return it.amount.times(it.copies)
+}
+
+// size is the quantity of a scalar, and one [Unit] for each member of a range or set.
+func (it item) size() Scalar {
+	if it.members != nil {
+		return it.members.size()
+	}
+	return it.quantity()
 }
 
 func (it item) resource() Resource {

@@ -96,7 +96,11 @@ func NewLimits(numbers map[string]float64) (Limits, error) {
 // Quantities adds up the bag's scalars by name. A shared volume counts once.
 func (b Bag) Quantities() (q Quantities) {
 	for _, it := range b.items {
-		q.push(it.kind.Name, it.kind.slot, it.quantity())
+		if slot := it.kind.slot; slot >= 0 {
+			q.common[slot] = q.common[slot].plus(it.quantity())
+		} else if it.members == nil {
+			q.push(it.kind.Name, slot, it.quantity())
+		}
 	}
 	return q
 }
@@ -105,12 +109,8 @@ func (b Bag) Quantities() (q Quantities) {
 func (b Bag) Size(name string) Scalar {
 	var size Scalar
 	for _, it := range b.items {
-		switch {
-		case it.kind.Name != name:
-		case it.members != nil:
-			size = size.plus(it.members.size())
-		default:
-			size = size.plus(it.quantity())
+		if it.kind.Name == name {
+			size = size.plus(it.size())
 		}
 	}
 	return size
@@ -118,12 +118,13 @@ func (b Bag) Size(name string) Scalar {
 
 // Meets reports whether the bag's size is at least q for each name in q.
 func (b Bag) Meets(q Quantities) bool {
-	for name, value := range q.all {
-		if b.Size(name) < value {
-			return false
+	for i := range b.items {
+		if it := &b.items[i]; it.kind.slot >= 0 && q.common[it.kind.slot] > 0 {
+			q.common[it.kind.slot] -= it.size()
 		}
 	}
-	return true
+	return max(q.common[0], q.common[1], q.common[2], q.common[3]) <= 0 &&
+		!slices.ContainsFunc(q.others, func(a amount) bool { return b.Size(a.name) < a.value })
 }
 
 // Cut reduces a bag of scalars to a budget, dropping names that the budget lacks.
@@ -237,6 +238,9 @@ func (q Quantities) Filter(keep func(name string) bool) Quantities {
 
 // Check reports a sum that has overflowed.
 func (q Quantities) Check() error {
+	if len(q.others) == 0 && !slices.Contains(q.common[:], saturated) {
+		return nil
+	}
 	for name, value := range q.all {
 		if value == saturated {
 			return fmt.Errorf("the amounts of %q add up to more than %v", name, saturated)
