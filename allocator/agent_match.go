@@ -13,6 +13,6 @@ func MatchAgents(tests []Where) (func(Agent) bool, error) {
 	}
 	passes := packing.Matcher(tests)
 	return func(a Agent) bool {
-		return passes(&ledger.Agent{Hostname: a.Hostname, Region: a.Region, Zone: a.Zone, Attributes: a.Attributes})
+		return passes(&ledger.Agent{AgentDetails: &ledger.AgentDetails{Hostname: a.Hostname, Region: a.Region, Zone: a.Zone, Attributes: a.Attributes}})
 	}, nil
 }

@@ -138,7 +138,7 @@ func derived(v *View) facts {
 	}
 	for entry := range v.ledger.Members.Scan {
 		m, subject := entry.Value, "member "+entry.Major+" "+entry.Minor
-		f[subject] = fmt.Sprint(m.Subscribed, m.Prefs != nil, m.Agents.Keys())
+		f[subject] = fmt.Sprint(m.Subscribed, m.Prefs != nil, slices.Sorted(v.ledger.AgentsOf(m)))
 		f.amount(subject, m.Held)
 	}
 	for r := range ledger.From(v.ledger.Roles, "") {
@@ -168,7 +168,7 @@ func recount(v *View) facts {
 	for a := range ledger.From(v.ledger.Agents, "") {
 		available := c.available(a)
 		f["available "+a.ID] = available.String()
-		f["footprint "+a.ID] = fmt.Sprint((&ledger.Draft{Agent: a, Was: &ledger.Agent{}}).Measure(nil, a.Holdings))
+		f["footprint "+a.ID] = fmt.Sprint((&ledger.Draft{Agent: a, Was: ledger.BlankAgent("")}).Measure(nil, a.Holdings))
 		if a.Overlent {
 			f.mark("overlent " + a.ID)
 		}

@@ -59,7 +59,7 @@ func (c Accept) apply(s *ledger.State) error {
 		return err
 	}
 	role := offers[0].Role
-	f, d, err := s.EditFor(c.Framework, offers[0].Agent)
+	f, d, err := s.EditHoldings(c.Framework, offers[0].Agent)
 	if err != nil {
 		return err
 	}
@@ -130,7 +130,7 @@ func (c Use) check() error {
 }
 
 func (c Use) apply(s *ledger.State) error {
-	_, d, err := s.EditFor(c.Framework, c.Agent)
+	_, d, err := s.EditHoldings(c.Framework, c.Agent)
 	if err != nil {
 		return err
 	}

@@ -12,7 +12,7 @@ func (s *State) EditAny(id string) *Draft {
 	if a, known := s.Current.Agents.Get(id); known {
 		return s.NewDraft(a)
 	}
-	return s.NewDraft(&Agent{ID: id})
+	return s.NewDraft(BlankAgent(id))
 }
 
 // Allocate adds holdings, and returns the distinct members that they belong to.

@@ -35,10 +35,26 @@ type Draft struct {
 
 // NewDraft counts the work of changing an agent, since a command may do much of it and then be refused.
 func (s *State) NewDraft(was *Agent) *Draft {
+	d := s.draftHoldings(was)
+	d.ownDetails()
+	return &d
+}
+
+// draftHoldings is [State.NewDraft] for a change to the holdings alone. The draft shares the details with the record that views see.
+func (s *State) draftHoldings(was *Agent) Draft {
 	s.Spend(was.Footprint.Work())
 	next := *was
 	next.Holdings = append(make([]*Holding, 0, len(was.Holdings)+1), was.Holdings...)
-	return &Draft{Agent: &next, Was: was, Work: &s.Work}
+	return Draft{Agent: &next, Was: was, Work: &s.Work}
+}
+
+func (d *Draft) sharesDetails() bool { return d.AgentDetails == d.Was.AgentDetails }
+
+// ownDetails must come before a change to the details, wherever the draft may be from [State.draftHoldings].
+func (d *Draft) ownDetails() {
+	if d.sharesDetails() {
+		d.AgentDetails = new(*d.AgentDetails)
+	}
 }
 
 // Present finds an agent that is registered or recovering.
@@ -80,7 +96,7 @@ func (d *Draft) Give(like *Holding, bag resources.Bag) {
 	}
 	next := *like
 	next.Agent, next.Resources = d.ID, bag
-	if i, found := slices.BinarySearchFunc(d.Holdings, like, (*Holding).Compare); found {
+	if i, found := slices.BinarySearchFunc(d.Holdings, &next, (*Holding).Compare); found {
 		next.Resources, next.Run = d.Holdings[i].Resources.Add(bag), d.Holdings[i].Run
 		d.Holdings[i] = &next
 	} else {
@@ -158,8 +174,18 @@ func (d *Draft) Drop(match func(*Holding) bool) {
 }
 
 // difference lists the holdings that the draft has lost and gained. One that changed is in both.
+// The lists may be parts of the records' own, so they are true only until the draft is changed again.
 func (d *Draft) difference() (lost, gained []*Holding) {
 	before, after := d.Was.Holdings, d.Holdings
+	for len(before) > 0 && len(after) > 0 && before[0] == after[0] {
+		before, after = before[1:], after[1:]
+	}
+	for len(before) > 0 && len(after) > 0 && before[len(before)-1] == after[len(after)-1] {
+		before, after = before[:len(before)-1], after[:len(after)-1]
+	}
+	if len(before) == 0 || len(after) == 0 || len(before)+len(after) == 2 {
+		return slices.Clip(before), slices.Clip(after)
+	}
 	for len(before) > 0 && len(after) > 0 {
 		switch {
 		case before[0] == after[0]:

@@ -109,11 +109,19 @@ func SortedSet(names []string) []string {
 
 // Framework returns a copy of a record, to read or to change and put.
 func (v *View) Framework(id string) (*Framework, error) {
+	f, err := v.knownFramework(id)
+	if err != nil {
+		return nil, err
+	}
+	return new(*f), nil
+}
+
+func (v *View) knownFramework(id string) (*Framework, error) {
 	f, known := v.Frameworks.Get(id)
 	if !known {
 		return nil, model.CodeNotFound.Errorf("framework: %q is not known", id)
 	}
-	return new(*f), nil
+	return f, nil
 }
 
 // putFramework stores a record and brings its memberships in line. It joins new

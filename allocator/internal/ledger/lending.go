@@ -59,12 +59,14 @@ func (s *State) Lend(estimates []model.Estimate) {
 func (s *State) lend(d *Draft) {
 	o := &s.Current.Policy.Oversubscription
 	if s.Current.hasForeignSamples(d.ID) {
+		d.ownDetails()
 		d.Sampled = resources.Bag{}
 	}
 	if o.Estimator == model.EstimatorOff && d.Estimate.Empty() && d.Evictions == nil && !d.Overlent {
 		return // As in Mesos, revocable resources that an agent has withdrawn stay with their holders.
 	}
 	s.Spend(2 * d.Footprint.Held)
+	d.ownDetails()
 	switch {
 	case d.Removal != nil:
 		d.Sampled, d.Estimate = resources.Bag{}, resources.Bag{}
@@ -116,6 +118,7 @@ func (v *View) Lender(id string) (Lender, error) {
 	a, err := v.Present(id)
 	if err == nil && v.hasForeignSamples(id) {
 		a = new(*a)
+		a.AgentDetails = new(*a.AgentDetails)
 		a.Sampled = resources.Bag{}
 	}
 	return Lender{a}, err

@@ -85,18 +85,20 @@ func (s *State) loadFramework(saved stored.Framework) error {
 }
 
 func (s *State) loadAgent(a stored.Agent) error {
-	s.store(&Draft{Was: &Agent{}, totalChanged: true, Agent: &Agent{
-		ID: a.ID, State: model.Status(a.State), Active: a.Active, Hostname: a.Hostname, Region: a.Region, Zone: a.Zone,
+	details := &AgentDetails{
+		State: model.Status(a.State), Active: a.Active, Hostname: a.Hostname, Region: a.Region, Zone: a.Zone,
 		Attributes: stored.List(a.Attributes, stored.Attribute.Value), Window: (*model.Window)(a.Window), Total: a.Total,
-		Holdings: stored.List(a.Holdings, loadHolding),
-		Inverse:  stored.List(a.Inverse, func(i stored.InverseOffer) InverseOffer { return InverseOffer(i) }),
-		Changed:  a.Changed, Removal: (*removal)(a.Removal),
+		Inverse: stored.List(a.Inverse, func(i stored.InverseOffer) InverseOffer { return InverseOffer(i) }),
+		Changed: a.Changed, Removal: (*removal)(a.Removal),
 		Version: a.Version, ConfirmedVersion: a.ConfirmedVersion, Confirmed: a.Confirmed,
-		Backlog: stored.List(a.Backlog, loadOperation), Claims: stored.List(a.Claims, loadClaim), RestoredAt: a.RestoredAt, Overdrawn: a.Overdrawn,
+		Backlog: stored.List(a.Backlog, loadOperation), Claims: stored.List(a.Claims, loadClaim), RestoredAt: a.RestoredAt,
 		Estimate: a.Estimate, Sampled: a.Sampled,
 		Evictions: stored.List(a.Evictions, loadEviction),
-		GivenUp:   a.GivenUp, Resurrected: a.Resurrected, Away: stored.OrEmpty(a.Away), Overlent: a.Overlent, Postponed: a.Postponed,
+		GivenUp:   a.GivenUp, Resurrected: a.Resurrected, Away: stored.OrEmpty(a.Away),
 		Operator: OperatorSettings{a.OperatorInactive, (*model.Window)(a.OperatorWindow), stored.Optional(a.Drain, loadDrain)},
+	}
+	s.store(&Draft{Was: BlankAgent(""), totalChanged: true, Agent: &Agent{
+		ID: a.ID, AgentDetails: details, Holdings: stored.List(a.Holdings, loadHolding), Overdrawn: a.Overdrawn, Overlent: a.Overlent, Postponed: a.Postponed,
 	}})
 	return nil
 }

@@ -14,7 +14,8 @@ import (
 
 // OfferID returns the ID that users know an offer by.
 func (v *View) OfferID(number uint64) string {
-	return v.Incarnation + "-O" + strconv.FormatUint(number, 10)
+	var digits [20]byte
+	return v.Incarnation + "-O" + string(strconv.AppendUint(digits[:0], number, 10))
 }
 
 // OfferNumber returns 0, which no offer has, for an ID that this incarnation did not give.
@@ -56,6 +57,20 @@ func (s *State) EditFor(id, agent string) (*Framework, *Draft, error) {
 	return f, d, err
 }
 
+// EditHoldings is [State.EditFor] for a change to the holdings alone, which [State.Operate] may follow. Neither the
+// framework nor the draft's details may be changed.
+func (s *State) EditHoldings(id, agent string) (*Framework, *Draft, error) {
+	f, err := s.Current.knownFramework(id)
+	if err != nil {
+		return nil, nil, err
+	}
+	a, err := s.Current.Present(agent)
+	if err != nil {
+		return nil, nil, err
+	}
+	return f, new(s.draftHoldings(a)), nil
+}
+
 // Draw takes a bag from some holdings, or says what they lack.
 func (d *Draft) Draw(holdings []*Holding, bag resources.Bag, how string) error {
 	if lacking := d.Take(holdings, bag); !lacking.Empty() {
@@ -81,8 +96,8 @@ func (v *View) FindOffers(framework string, ids []string) (offers []*Holding, er
 	return offers, nil
 }
 
-// EditUnlessRemoved is for commands that can race with a removal, and then have nothing to do.
+// EditUnlessRemoved is [State.EditHoldings] for commands that can race with a removal, and then have nothing to do.
 func (s *State) EditUnlessRemoved(framework, agent string) (*Draft, bool) {
-	_, d, err := s.EditFor(framework, agent)
+	_, d, err := s.EditHoldings(framework, agent)
 	return d, err == nil
 }

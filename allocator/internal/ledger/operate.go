@@ -56,6 +56,7 @@ func (s *State) Operate(d *Draft, holder *OfferHolder, operations []resources.Op
 	if len(d.Backlog)+len(operations) > validate.MaxBacklog {
 		return model.CodeTooLarge.Errorf("operations: agent %q would have more than %d that it has not confirmed", d.ID, validate.MaxBacklog)
 	}
+	d.ownDetails()
 	run := d.beginOperations(holder, operations)
 	for i, request := range operations {
 		field, op := fmt.Sprintf("operations[%d]", i), Operation{Request: &request, Role: request.Resources[0].Role()}

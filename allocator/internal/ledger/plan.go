@@ -130,9 +130,9 @@ func (s *State) offer(g Grant, a *Agent, sequence uint64) {
 		Agent: a.ID, Framework: g.Framework, Role: g.Role, Resources: g.Resources,
 		Offer: v.lastOffer, Made: v.Now, Index: v.Index, Sequence: sequence,
 	}
-	d := s.NewDraft(a)
+	d := s.draftHoldings(a)
 	d.Give(&h, g.Resources)
-	s.Settle(d)
+	s.Settle(&d)
 	s.count(h.Member(), g.Count)
 	s.emit(v.OfferEvent(&h))
 }

@@ -11,9 +11,32 @@ import (
 	"github.com/allot/allot/allocator/resources"
 )
 
-// Agent is an immutable record.
+// Agent is an immutable record. Its own fields are those that an offer or a release changes,
+// so that the next record is small, and can share the details with this one.
 type Agent struct {
-	ID         string
+	ID string
+	*AgentDetails
+	Holdings  []*Holding // sorted; none is empty
+	Available resources.Bag
+	held      *resources.Bag // the sum of many holdings that are disjoint, or nil
+	Footprint Footprint
+	runs      int         // the holdings that have one
+	Number    AgentNumber // zero until it is first stored
+
+	// Overdrawn stops offers: an operation has failed, and the total lacks what is
+	// allocated, or still has what a pending UNRESERVE gives up.
+	Overdrawn bool
+	// Overlent says that more is lent than evictions take back, so that a plan must choose more.
+	Overlent bool
+	// Postponed says that an entry's budget ran out before its claims had all been pursued.
+	Postponed bool
+}
+
+// BlankAgent returns the record of an agent of which nothing is known.
+func BlankAgent(id string) *Agent { return &Agent{ID: id, AgentDetails: &AgentDetails{}} }
+
+// AgentDetails are the rest of an agent's record. A copy of an [Agent] shares them, and must copy them too before it changes them.
+type AgentDetails struct {
 	State      model.Status
 	Active     bool // as its master has it; see [Agent.Activated]
 	Hostname   string
@@ -23,7 +46,6 @@ type Agent struct {
 	Window     *model.Window // as its master has it; see [Agent.Maintenance]
 	Operator   OperatorSettings
 	Total      resources.Bag  // one copy of each shared volume
-	Holdings   []*Holding     // sorted; none is empty
 	Inverse    []InverseOffer // sorted by framework
 	// Changed is the serial of its latest addition, update or removal. Older plans do not apply.
 	Changed uint64
@@ -37,9 +59,6 @@ type Agent struct {
 	Claims           []Claim
 	// RestoredAt is the version that a backup had, until the agent has reported since.
 	RestoredAt *uint64
-	// Overdrawn stops offers: an operation has failed, and the total lacks what is
-	// allocated, or still has what a pending UNRESERVE gives up.
-	Overdrawn bool
 
 	// Estimate is the revocable resources on top of Total, and Sampled the part of it that [State.Lend] gave.
 	Estimate  resources.Bag
@@ -52,16 +71,6 @@ type Agent struct {
 
 	// Away is the dynamic reservations of providers that have left Total, and may bring them back.
 	Away resources.Bag
-
-	// Overlent says that more is lent than evictions take back, so that a plan must choose more.
-	Overlent bool
-	// Postponed says that an entry's budget ran out before its claims had all been pursued.
-	Postponed bool
-
-	Available resources.Bag
-	held      *resources.Bag // the sum of many holdings that are disjoint, or nil
-	Footprint Footprint
-	runs      int // the holdings that have one
 }
 
 // Holding is an immutable record of one offer, of one executor's allocation, or

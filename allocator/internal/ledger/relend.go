@@ -32,7 +32,7 @@ func (s *State) relend() {
 	if s.Current.relending == nil {
 		return
 	}
-	for a := range From(copyMap(s.Current.Agents), s.Current.relending.From) {
+	for a := range From(s.Current.Agents.copy(), s.Current.relending.From) {
 		if s.Spent() {
 			s.Current.relending = &relending{a.ID, s.Current.relending.Forget}
 			return

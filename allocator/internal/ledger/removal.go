@@ -66,7 +66,7 @@ func (s *State) forgetAgents() {
 		s.Settle(d)
 		v.Removed.Delete(d.Changed)
 		v.Forgettable.Delete(d.Changed)
-		v.Agents.Delete(d.ID)
+		v.Agents.forget(d.Agent)
 		v.Gone--
 		s.noteChange(Pair{Minor: d.ID})
 	}

@@ -1,6 +1,8 @@
 package ledger
 
 import (
+	"iter"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/btree"
@@ -49,7 +51,7 @@ type Member struct {
 	Grants    uint64
 
 	Subscribed bool
-	Agents     btree.Set[string] // those on which it holds something
+	Agents     btree.Set[AgentNumber] // those on which it holds something
 	Held       resources.Quantities
 	Prefs      *OfferPrefs // nil unless it is a candidate for offers
 	generation uint64
@@ -87,18 +89,24 @@ func (v *View) HasReservationsFor(role string) bool {
 	return known && r.Reserves > 0
 }
 
-// recent is the role and the member that were last looked up, or nil. Settling
-// comes back to the same ones several times over.
-type recent struct {
+// hashedRecords are the present roles and members once more, where they are faster to find than in the trees that views share.
+type hashedRecords struct {
+	roles   map[string]*Role
+	members map[Pair]*Member
+	// These were last looked up, or are nil. Settling comes back to the same ones several times over.
 	role   *Role
 	member *Member
 }
 
+func newHashedRecords() hashedRecords {
+	return hashedRecords{roles: map[string]*Role{}, members: map[Pair]*Member{}}
+}
+
 func (s *State) role(name string) *Role {
-	if r := s.recent.role; r == nil || r.Name != name {
-		s.recent.role, _ = s.Current.Roles.Get(name)
+	if r := s.hashed.role; r == nil || r.Name != name {
+		s.hashed.role = s.hashed.roles[name]
 	}
-	return s.recent.role
+	return s.hashed.role
 }
 
 // EditRole returns a record that may be changed, and makes one if there is none.
@@ -115,7 +123,7 @@ func (s *State) EditRole(name string) *Role {
 	default:
 		r = new(*r)
 	}
-	r.generation, s.recent.role = s.generation, r
+	r.generation, s.hashed.role, s.hashed.roles[name] = s.generation, r, r
 	s.Current.Roles.Set(name, r)
 	return r
 }
@@ -124,7 +132,8 @@ func (s *State) EditRole(name string) *Role {
 func (s *State) PruneRole(r *Role) {
 	if !r.InTree() && r.Weight == 1 && r.Quota == nil && r.Reserves == 0 {
 		s.Current.Roles.Delete(r.Name)
-		s.recent.role = nil
+		delete(s.hashed.roles, r.Name)
+		s.hashed.role = nil
 	}
 }
 
@@ -138,10 +147,10 @@ func (v *View) Member(key Pair) *Member {
 }
 
 func (s *State) member(key Pair) *Member {
-	if m := s.recent.member; m == nil || m.Key() != key {
-		s.recent.member = s.Current.Member(key)
+	if m := s.hashed.member; m == nil || m.Key() != key {
+		s.hashed.member = s.hashed.members[key]
 	}
-	return s.recent.member
+	return s.hashed.member
 }
 
 // editMember returns a record that may be changed. If there is none, the framework joins the role.
@@ -157,16 +166,24 @@ func (s *State) editMember(key Pair) *Member {
 		m = new(*m)
 		m.Agents = *m.Agents.Copy()
 	}
-	m.generation, s.recent.member = s.generation, m
-	s.Current.Members.Set(Keyed[*Member]{key, m})
+	m.generation, s.hashed.member, s.hashed.members[m.Key()] = s.generation, m, m
+	s.Current.Members.Set(Keyed[*Member]{m.Key(), m})
 	return m
 }
 
 func (s *State) pruneMember(m *Member) {
 	if !m.Subscribed && m.Agents.Len() == 0 {
 		s.Current.Members.Delete(Keyed[*Member]{Pair: m.Key()})
-		s.recent.member = nil
+		delete(s.hashed.members, m.Key())
+		s.hashed.member = nil
 		s.leave(m.Role)
+	}
+}
+
+// AgentsOf yields the IDs of the agents on which a member holds something, in no particular order.
+func (v *View) AgentsOf(m *Member) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		m.Agents.Scan(func(n AgentNumber) bool { return yield(v.Agents.at(n).ID) })
 	}
 }
 
@@ -175,7 +192,7 @@ func (v *View) Hosts(framework string) []string {
 	agents := Minors(v.asked, framework)
 	v.Members.Ascend(Keyed[*Member]{Pair: Pair{Major: framework}}, func(m Keyed[*Member]) bool {
 		if m.Major == framework {
-			agents = append(agents, m.Value.Agents.Keys()...)
+			agents = slices.AppendSeq(agents, v.AgentsOf(m.Value))
 		}
 		return m.Major == framework
 	})

@@ -43,6 +43,7 @@ func (s *State) Settle(d *Draft) {
 	s.trackAway(d)
 	d.Postponed = false
 	if len(d.Claims) > 0 {
+		d.ownDetails()
 		s.advanceClaims(d)
 	}
 	s.watchReservations(d)
@@ -80,15 +81,21 @@ func (s *State) store(d *Draft) (lost, gained []*Holding) {
 	if totalChanged {
 		s.updateTotals(d.Was, d.Agent)
 	}
+	v.Agents.put(d.Agent)
 	s.updateSums(d, lost, gained)
-	s.reindex(d, lost, gained)
+	s.reindexOffers(lost, gained)
+	if !d.sharesDetails() {
+		v.reindexDetails(d)
+	}
+	if d.Overlent != d.Was.Overlent {
+		include(v.Overlent, d.ID, d.Overlent)
+	}
 	v.reindexRuns(d, lost, gained)
 	if d.Was.runs+d.runs > 0 {
 		was, wasFirm := d.Was.lostHeadroom()
 		is, isFirm := d.lostHeadroom()
 		v.SharedRest, v.FirmRest = v.SharedRest.Sub(was).Add(is), v.FirmRest.Sub(wasFirm).Add(isFirm)
 	}
-	v.Agents.Set(d.ID, d.Agent)
 	s.noteChange(Pair{Minor: d.ID})
 	for _, h := range d.rescinded {
 		s.emit(model.Event{Type: model.EventRescind, ID: v.OfferID(h.Offer), Framework: h.Framework, Agent: h.Agent, Role: h.Role})
@@ -98,7 +105,7 @@ func (s *State) store(d *Draft) (lost, gained []*Holding) {
 	return lost, gained
 }
 
-func (s *State) reindex(d *Draft, lost, gained []*Holding) {
+func (s *State) reindexOffers(lost, gained []*Holding) {
 	v := &s.Current
 	for _, h := range lost {
 		if _, remains := slices.BinarySearchFunc(gained, h, (*Holding).Compare); h.Offered() && !remains {
@@ -111,6 +118,9 @@ func (s *State) reindex(d *Draft, lost, gained []*Holding) {
 			v.Offers.Load(h.Offer, h)
 		}
 	}
+}
+
+func (v *View) reindexDetails(d *Draft) {
 	if !slices.Equal(d.Was.Inverse, d.Inverse) {
 		for _, inverse := range slices.Concat(d.Was.Inverse, d.Inverse) {
 			_, asked := d.findInverse(inverse.Framework)
@@ -144,9 +154,6 @@ func (s *State) reindex(d *Draft, lost, gained []*Holding) {
 	}
 	if d.Operator.Drain != d.Was.Operator.Drain {
 		v.reindexDrain(d)
-	}
-	if d.Overlent != d.Was.Overlent {
-		include(v.Overlent, d.ID, d.Overlent)
 	}
 	if d.Busy() != d.Was.Busy() {
 		include(v.Busy, d.ID, d.Busy())

@@ -26,7 +26,7 @@ type State struct {
 	// generation is in no view, so it can be changed in place. All other
 	// records are immutable.
 	generation uint64
-	recent     recent
+	hashed     hashedRecords
 	Effects    model.Effects
 	Budgets    *BudgetIndex
 	Work       work
@@ -54,7 +54,7 @@ type View struct {
 	Changes   uint64
 	changeLog changeLog
 
-	Agents     Map[string, *Agent] // removed ones too
+	Agents     *AgentTable // removed ones too
 	Frameworks Map[string, *Framework]
 	Roles      Map[string, *Role]
 	Members    Tree[Keyed[*Member]] // by framework and role
@@ -102,11 +102,11 @@ type View struct {
 // New returns an allocator with nothing in it. The incarnation is part of
 // every ID that it makes.
 func New(incarnation string) *State {
-	return &State{generation: 1, Budgets: NewBudgetIndex(), Current: View{
+	return &State{generation: 1, hashed: newHashedRecords(), Budgets: NewBudgetIndex(), Current: View{
 		Format:            NewestFormat,
 		Incarnation:       incarnation,
 		Policy:            defaultPolicy(),
-		Agents:            new(btree.Map[string, *Agent]),
+		Agents:            newAgentTable(),
 		Frameworks:        new(btree.Map[string, *Framework]),
 		Roles:             new(btree.Map[string, *Role]),
 		Members:           newTree(func(a, b Keyed[*Member]) int { return a.Compare(b.Pair) }),
@@ -140,7 +140,7 @@ func New(incarnation string) *State {
 func (s *State) View() *View {
 	s.generation++
 	v := s.Current
-	v.Agents, v.Frameworks, v.Roles, v.Members = copyMap(v.Agents), copyMap(v.Frameworks), copyMap(v.Roles), copyTree(v.Members)
+	v.Agents, v.Frameworks, v.Roles, v.Members = v.Agents.copy(), copyMap(v.Frameworks), copyMap(v.Roles), copyTree(v.Members)
 	v.Filters, v.Departed = s.Current.Filters.copy(), copyMap(v.Departed)
 	v.Offers, v.Removed, v.asked, v.Reserves = copyMap(v.Offers), copyMap(v.Removed), copyTree(v.asked), copyTree(v.Reserves)
 	v.Operations, v.Ended, v.Claims, v.Forgettable = copyTree(v.Operations), copyMap(v.Ended), copyTree(v.Claims), copyMap(v.Forgettable)

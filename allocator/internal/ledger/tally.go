@@ -58,7 +58,7 @@ func (s *State) updateSums(d *Draft, lost, gained []*Holding) {
 	// gains, so that no sum passes its final value.
 	for _, h := range gained {
 		if h.Framework != "" {
-			s.editMember(h.Member()).Agents.Insert(d.ID)
+			s.editMember(h.Member()).Agents.Insert(d.Number)
 			s.Current.IdleFrameworks.Delete(h.Framework)
 		}
 	}
@@ -93,7 +93,7 @@ func (s *State) updateSums(d *Draft, lost, gained []*Holding) {
 	for _, h := range lost {
 		if h.Framework != "" && !d.holds(h.Member()) && s.member(h.Member()) != nil {
 			m := s.editMember(h.Member())
-			m.Agents.Delete(d.ID)
+			m.Agents.Delete(d.Number)
 			s.pruneMember(m)
 			if m.Agents.Len() == 0 {
 				left = append(left, h.Framework)

@@ -105,8 +105,13 @@ func include(set *btree.Set[string], id string, present bool) {
 	}
 }
 
+// Ordered is a [Map] or an [AgentTable].
+type Ordered[K string | uint64, V any] interface {
+	Ascend(start K, yield func(K, V) bool)
+}
+
 // From yields a map's values, starting at a key.
-func From[K string | uint64, V any](m Map[K, V], start K) iter.Seq[V] {
+func From[K string | uint64, V any](m Ordered[K, V], start K) iter.Seq[V] {
 	return func(yield func(V) bool) {
 		m.Ascend(start, func(_ K, value V) bool { return yield(value) })
 	}

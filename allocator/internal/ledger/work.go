@@ -70,12 +70,7 @@ func (w *work) Step(units int) error {
 }
 
 // Size counts resources, ranges and set items.
-func Size(bag resources.Bag) (n int) {
-	for r := range bag.All() {
-		n += 1 + len(r.Ranges) + len(r.Set)
-	}
-	return n
-}
+func Size(bag resources.Bag) int { return bag.Len() + bag.Parts() }
 
 // workOnRole is that of a change to the sums of a role and its ancestors.
 func (v *View) workOnRole(role string) int { return quota.Depth(role) * (RoleWork + v.Total.Len()) }
@@ -99,20 +94,21 @@ func isMade(k *resources.Kind) bool { return k.Dynamic() || k.Persistent() }
 
 // Measure takes time for the holdings that have changed, and not for the others.
 func (d *Draft) Measure(lost, gained []*Holding) Footprint {
-	f := Footprint{Held: d.Was.Footprint.Held}
+	f := d.Was.Footprint
 	for _, h := range lost {
 		f.Held -= holdingWork + Size(h.Resources)
 	}
 	for _, h := range gained {
 		f.Held += holdingWork + Size(h.Resources)
 	}
-	members := 0
+	if d.sharesDetails() {
+		return f
+	}
+	members := d.Total.Parts() + d.Away.Parts()
+	f.Total, f.kinds = d.Total.Len()+d.Away.Len(), 0
 	for _, total := range [...]resources.Bag{d.Total, d.Away} {
-		for r := range total.All() {
-			f.Total, members = f.Total+1, members+len(r.Ranges)+len(r.Set)
-			if isMade(&r.Kind) {
-				f.kinds += max(1, len(r.Reservations))
-			}
+		for r := range total.Filter(isMade).All() {
+			f.kinds += max(1, len(r.Reservations))
 		}
 	}
 	f.rest = members + len(d.Inverse) + len(d.Evictions) + Size(d.Confirmed) + Size(d.Resurrected)
@@ -138,7 +134,7 @@ func (d *Draft) Measure(lost, gained []*Holding) Footprint {
 
 // replayWork is that of replaying the backlog on a total, whose ranges and set items each step on them copies.
 func (d *Draft) replayWork(total resources.Bag) (n int) {
-	members := Size(total) - total.Len()
+	members := total.Parts()
 	for _, op := range d.Backlog {
 		for _, step := range op.Steps {
 			if step.Consumed.Any(isDiscrete) {

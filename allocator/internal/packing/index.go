@@ -157,7 +157,7 @@ func (x *Index) read(id string) {
 	}
 	switch {
 	case n == nil:
-		n = &node{Agent: &ledger.Agent{}}
+		n = &node{Agent: ledger.BlankAgent("")}
 		x.nodes[id] = n
 	case n.Agent == a && !n.planned && n.profile != nil:
 		return
