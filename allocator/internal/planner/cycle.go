@@ -59,7 +59,8 @@ func (c *Cycle) SelectAgents(ids []string) (agents, withWindow []*CycleAgent) {
 		s := &spare[0]
 		s.Agent, spare = a, spare[1:]
 		if offerable {
-			s.available, c.exempt = available, c.exempt.with(available)
+			s.available = available
+			c.exempt.add(available)
 		}
 		if offerable || recorded {
 			agents = append(agents, s)

@@ -18,12 +18,14 @@ type exemption struct {
 	discrete   map[string]bool // the names of ranges and sets
 }
 
-func (e exemption) with(available resources.Bag) exemption {
+func (e *exemption) add(available resources.Bag) {
 	note := func(set *map[string]bool, key string) {
 		if *set == nil {
 			*set = map[string]bool{}
 		}
-		(*set)[key] = true
+		if !(*set)[key] { // Reading is cheaper than writing.
+			(*set)[key] = true
+		}
 	}
 	available.Any(func(k *resources.Kind) bool {
 		switch {
@@ -36,7 +38,6 @@ func (e exemption) with(available resources.Bag) exemption {
 		}
 		return false
 	})
-	return e
 }
 
 // Exhausted reports that no agent has anything more for a role in this cycle.

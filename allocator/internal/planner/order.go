@@ -27,6 +27,8 @@ type shareNode struct {
 	parent   *shareNode
 	listed   [tiers]bool                      // it is among its parent's children
 	children [tiers]*btree.BTreeG[*shareNode] // nil until it has had one
+	// A child that is served leaves from the front, and often returns near the one before it.
+	lastRemoved, lastAdded btree.PathHint
 
 	queue *roleQueue // set if its children are candidates
 
@@ -132,17 +134,19 @@ func (s *shareNode) shareWith(total ledger.ShareBase, held resources.Quantities)
 
 // reshare gives a node what it now holds, counts some grants, and moves the node to its new place.
 func (s *shareNode) reshare(total ledger.ShareBase, held resources.Quantities, grants uint64) {
+	var moves [tiers]bool
 	for t, listed := range s.listed {
-		if listed {
-			s.parent.children[t].Delete(s)
+		moves[t] = listed && s.parent.children[t].Len() > 1
+		if moves[t] {
+			s.parent.children[t].DeleteHint(s, &s.parent.lastRemoved)
 		}
 	}
 	s.held = held
 	s.share = s.shareWith(total, held)
 	s.grants += grants
-	for t, listed := range s.listed {
-		if listed {
-			s.parent.children[t].Set(s)
+	for t := range tiers {
+		if moves[t] {
+			s.parent.children[t].SetHint(s, &s.parent.lastAdded)
 		}
 	}
 }
