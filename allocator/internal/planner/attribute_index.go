@@ -3,36 +3,31 @@ package planner
 import (
 	"context"
 	"slices"
-	"strings"
+	"sync"
 
 	"github.com/allot/allot/allocator/internal/ledger"
 	"github.com/allot/allot/allocator/internal/model"
 	"github.com/allot/allot/allocator/resources"
 )
 
-// An attributeIndex numbers agents, and arranges what constraints read of them so
-// that one test covers a block of agents. A slot never changes: an agent that
-// has changed gets a new one, so results on the old slots stay true.
+// An attributeIndex gives each agent a slot, and lists the slots that have each attribute and each
+// text. A slot never changes: an agent that has changed gets a new one, so results on the old slots stay true.
 type attributeIndex struct {
-	slotOf map[string]int // by agent
+	slotOf []int32 // by the agent's number; one more than the slot, or zero for none
 	Slots  []traits
-	blocks []block // of BlockSize slots, except the last. A copy of the slice is a snapshot.
+	sealed int // how many of the slots are in the columns
+
+	mu      sync.Mutex // A match reads the columns while a cycle adds to them.
+	columns map[model.Selector]*column
 }
-
-// BlockSize is the number of slots in a SlotSet.
-const BlockSize = 64
-
-// A SlotSet has a bit for each slot of a block.
-type SlotSet uint64
-
-// firstSlots is the set of a block's first n slots.
-func firstSlots(n int) SlotSet { return 1<<n - 1 }
 
 // traits are all that constraints read of an agent.
 type traits struct {
 	hostname, region, zone string
 	attributes             resources.Attributes
 }
+
+func traitsOf(a *ledger.Agent) traits { return traits{a.Hostname, a.Region, a.Zone, a.Attributes} }
 
 func (t traits) equal(u traits) bool {
 	return t.hostname == u.hostname && t.region == u.region && t.zone == u.zone &&
@@ -41,99 +36,96 @@ func (t traits) equal(u traits) bool {
 		})
 }
 
-// A block is immutable.
-type block struct {
-	slots   int
-	columns map[model.Selector]column
-}
-
-// A column is what one selector finds in a block.
+// A column is what one selector finds.
 type column struct {
-	present SlotSet
-	textual SlotSet      // the part of present that is text
-	texts   []sharedText // sorted
+	present slotRuns
+	notText slotRuns // the part of present that is a scalar or ranges
+	byText  map[string]*slotRuns
+	texts   []slotText // of the rest of present, in order
 }
 
-type sharedText struct {
-	text  string
-	slots SlotSet
+// A slotText is the text of one slot.
+type slotText struct {
+	slot int
+	text string
 }
 
-func (c column) find(text string) (int, bool) {
-	return slices.BinarySearchFunc(c.texts, text, func(t sharedText, text string) int { return strings.Compare(t.text, text) })
-}
-
-// equalTo returns the slots that have a text.
-func (c column) equalTo(text string) SlotSet {
-	if i, found := c.find(text); found {
-		return c.texts[i].slots
+// add gives an agent a slot, unless the one that it has is still true. The slot is in no column until seal.
+func (x *attributeIndex) add(a *ledger.Agent) int32 {
+	if lacking := int(a.Number) + 1 - len(x.slotOf); lacking > 0 {
+		x.slotOf = append(x.slotOf, make([]int32, lacking)...)
 	}
-	return 0
-}
-
-// add gives an agent a slot, unless the one that it has is still true. The slot is in no block until seal.
-func (x *attributeIndex) add(a *ledger.Agent) int {
-	now := traits{a.Hostname, a.Region, a.Zone, a.Attributes}
-	slot, known := x.slotOf[a.ID]
-	if !known || !x.Slots[slot].equal(now) {
-		slot = len(x.Slots)
-		x.slotOf[a.ID], x.Slots = slot, append(x.Slots, now)
+	next := &x.slotOf[a.Number]
+	if now := traitsOf(a); *next == 0 || !x.Slots[*next-1].equal(now) {
+		x.Slots = append(x.Slots, now)
+		*next = int32(len(x.Slots))
 	}
-	return slot
+	return *next - 1
 }
 
-// seal puts the new slots in blocks.
+// seal puts the new slots in the columns.
 func (x *attributeIndex) seal(ctx context.Context) {
-	sealed := countSlots(x.blocks)
-	if sealed == len(x.Slots) {
-		return
-	}
-	x.blocks = slices.Clip(x.blocks[:sealed/BlockSize])
-	for some := range slices.Chunk(x.Slots[len(x.blocks)*BlockSize:], BlockSize) {
-		x.blocks = append(x.blocks, newBlock(some))
-		if ctx.Err() != nil {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	for x.sealed < len(x.Slots) {
+		t := &x.Slots[x.sealed]
+		x.put(model.Selector{Pseudoattribute: "HOSTNAME"}, resources.TypeText, t.hostname)
+		if t.region != "" {
+			x.put(model.Selector{Pseudoattribute: "REGION"}, resources.TypeText, t.region)
+			x.put(model.Selector{Pseudoattribute: "ZONE"}, resources.TypeText, t.zone)
+		}
+		for _, a := range t.attributes {
+			x.put(model.Selector{Attribute: a.Name}, a.Type, a.Text)
+		}
+		x.sealed++
+		if x.sealed%BlockSize == 0 && ctx.Err() != nil {
 			return
 		}
 	}
 }
 
-func countSlots(blocks []block) int {
-	if len(blocks) == 0 {
-		return 0
+// put is for the slot that is being sealed. It keeps only the first value that the slot has for a selector.
+func (x *attributeIndex) put(selector model.Selector, typ resources.Type, text string) {
+	c, slot := x.columns[selector], x.sealed
+	if c == nil {
+		c = &column{byText: map[string]*slotRuns{}}
+		x.columns[selector] = c
 	}
-	return (len(blocks)-1)*BlockSize + blocks[len(blocks)-1].slots
-}
-
-func newBlock(slots []traits) block {
-	b := block{len(slots), map[model.Selector]column{}}
-	for i, t := range slots {
-		slot := SlotSet(1) << i
-		b.put(slot, model.Selector{Pseudoattribute: "HOSTNAME"}, resources.TypeText, t.hostname)
-		if t.region != "" {
-			b.put(slot, model.Selector{Pseudoattribute: "REGION"}, resources.TypeText, t.region)
-			b.put(slot, model.Selector{Pseudoattribute: "ZONE"}, resources.TypeText, t.zone)
-		}
-		for _, a := range t.attributes {
-			b.put(slot, model.Selector{Attribute: a.Name}, a.Type, a.Text)
-		}
-	}
-	return b
-}
-
-// put keeps only the first value that a slot has for a selector.
-func (b block) put(slot SlotSet, selector model.Selector, typ resources.Type, text string) {
-	c := b.columns[selector]
-	if c.present&slot != 0 {
+	if c.present.has(slot) {
 		return
 	}
-	c.present |= slot
-	if typ == resources.TypeText {
-		i, found := c.find(text)
-		if !found {
-			c.texts = slices.Insert(c.texts, i, sharedText{text: text})
-		}
-		c.textual |= slot
-		c.texts[i].slots |= slot
+	c.present.addSlot(slot)
+	if typ != resources.TypeText {
+		c.notText.addSlot(slot)
+		return
 	}
-	b.columns[selector] = c
+	same := c.byText[text]
+	if same == nil {
+		same = new(slotRuns)
+		c.byText[text] = same
+	}
+	same.addSlot(slot)
+	c.texts = append(c.texts, slotText{slot, text})
+}
+
+func newAttributeIndex() *attributeIndex {
+	return &attributeIndex{columns: map[model.Selector]*column{}}
+}
+
+// A selection is a snapshot of a column, with the slots that have one text.
+type selection struct {
+	present, notText, equal slotRuns
+	texts                   []slotText
+}
+
+func (x *attributeIndex) find(selector model.Selector, text string) (s selection) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if c := x.columns[selector]; c != nil {
+		s = selection{present: c.present, notText: c.notText, texts: c.texts}
+		if same := c.byText[text]; same != nil {
+			s.equal = *same
+		}
+	}
+	return s
 }

@@ -50,15 +50,16 @@ func (m *Matcher) refresh(ctx context.Context, v *ledger.View, candidates []*led
 	if len(constrained) == 0 || len(agents) == 0 {
 		return nil
 	}
+	m.Index.Slots = slices.Grow(m.Index.Slots, max(0, len(agents)-len(m.Index.Slots)))
 	for _, s := range agents {
-		s.slot = int32(m.Index.add(s.Agent))
+		s.slot = m.Index.add(s.Agent)
 	}
 	m.Index.seal(ctx)
 
 	var lagging []*frameworkMatches
 	for _, c := range constrained {
 		f, r := m.matchOf(c)
-		if !r.lagging && r.known < countSlots(m.Index.blocks) {
+		if !r.lagging && r.known < m.Index.sealed {
 			r.lagging, f.lagging = true, append(f.lagging, r)
 		}
 		if r.lagging && !f.backlogged {
@@ -79,7 +80,7 @@ func (m *Matcher) refresh(ctx context.Context, v *ledger.View, candidates []*led
 // prune forgets what no longer holds in a view. It starts afresh once most slots are of agents that have changed or gone.
 func (m *Matcher) prune(v *ledger.View) {
 	if m.Index == nil || m.incarnation != v.Incarnation || len(m.Index.Slots) > 2*v.PresentAgents()+BlockSize {
-		m.incarnation, m.Index = v.Incarnation, &attributeIndex{slotOf: map[string]int{}}
+		m.incarnation, m.Index = v.Incarnation, newAttributeIndex()
 		m.Frameworks, m.Backlog = map[string]*frameworkMatches{}, nil
 	}
 	for id, f := range m.Frameworks {
@@ -100,7 +101,7 @@ func (f *frameworkMatches) updated(now *ledger.Framework) *frameworkMatches {
 	for role, r := range f.Roles {
 		if reflect.DeepEqual(r.constraints, now.Spec.Constraints.Roles[role]) {
 			kept := r.Match
-			kept.whole = slices.Clip(kept.whole) // A turn of f may still be appending to it.
+			kept.passing.runs = slices.Clip(kept.passing.runs) // A turn of f may still be appending to it.
 			next.Roles[role] = &roleMatch{Match: kept}
 		}
 	}
@@ -147,12 +148,12 @@ func (m *Matcher) share(ctx context.Context, lagging []*frameworkMatches, within
 func (m *Matcher) advance(f *frameworkMatches, allowance *Allowance) (caughtUp bool) {
 	for more := true; more && len(f.lagging) > 0 && m.has(f); {
 		r := f.lagging[0]
-		next, blocks := r.Match, m.Index.blocks
+		next, index, slots := r.Match, m.Index, m.Index.sealed
 		m.mu.Unlock()
-		more = next.advance(blocks, allowance)
+		more = next.advance(index, slots, allowance)
 		m.mu.Lock()
 		r.Match, f.lagging = next, f.lagging[1:]
-		if r.lagging = r.known < countSlots(m.Index.blocks); r.lagging {
+		if r.lagging = r.known < m.Index.sealed; r.lagging {
 			f.lagging = append(f.lagging, r)
 		}
 	}

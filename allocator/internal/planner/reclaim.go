@@ -164,7 +164,9 @@ func (r *reclaim) passes(m *ledger.Member, a *ledger.Agent) bool {
 	if !m.Prefs.Constrained() {
 		return true
 	}
-	match := Match{constraints: m.Prefs.Constraints}
-	match.advance([]block{newBlock([]traits{{a.Hostname, a.Region, a.Zone, a.Attributes}})}, r.allowance)
+	match, index := Match{constraints: m.Prefs.Constraints}, newAttributeIndex()
+	index.Slots = []traits{traitsOf(a)}
+	index.seal(r.allowance.Ctx)
+	match.advance(index, 1, r.allowance)
 	return match.passes(0)
 }

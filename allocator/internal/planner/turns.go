@@ -134,13 +134,13 @@ func (c *Cycle) nextPass(s *constraintScan) (position int, search Cost) {
 	}
 	if s.ahead == nil {
 		s.ahead = append(make([]int32, 0, s.passed+1), int32(c.length))
-		for slot := range s.passing {
+		for slot := range s.passing.all {
 			if slot < c.slots && int(c.positionOf[slot]) > c.position {
 				s.ahead = append(s.ahead, c.positionOf[slot])
 			}
 		}
 		slices.Sort(s.ahead)
-		search = Cost(len(s.whole)/stepsPerUnit + stepsPerUnit*s.passed)
+		search = Cost(len(s.passing.runs) + stepsPerUnit*s.passed)
 	}
 	for int(s.ahead[0]) <= c.position {
 		s.ahead = s.ahead[1:]
