@@ -145,6 +145,7 @@ func (n *Node) run() error {
 	background.Go(func() { n.progress.SaveRegularly(n.ctx) })
 	background.Go(func() { n.refreshHello(self) })
 	background.Go(func() { n.greetPeers(self, r) })
+	background.Go(func() { n.startJournal(self) })
 	background.Go(func() { n.store.Compact(n.ctx, r) })
 	background.Go(func() { raftfix.WatchLeader(n.ctx, n.log, r) })
 	n.followLeadership(r)

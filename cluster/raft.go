@@ -7,6 +7,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/cluster/internal/raftfix"
 	"github.com/allot/allot/cluster/internal/storage"
 )
@@ -41,6 +42,18 @@ func (n *Node) raftConfig(self storage.Identity) *raft.Config {
 		n.tuning.raft(c)
 	}
 	return c
+}
+
+// startJournal waits until the cluster has left the first format, in which a node may still go back to an older release.
+func (n *Node) startJournal(self storage.Identity) {
+	for summary := n.fsm.Summary(); summary.Format == allocator.FirstFormat; summary = n.fsm.Summary() {
+		select {
+		case <-summary.Changed:
+		case <-n.ctx.Done():
+			return
+		}
+	}
+	n.store.StartJournal(self)
 }
 
 func (n *Node) leadsOthers() bool {

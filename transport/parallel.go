@@ -9,8 +9,8 @@ import (
 // minCommandsPerWorker is the fewest commands whose parsing is worth waking another core.
 const minCommandsPerWorker = 16
 
-// inParallel calls do for each number below n. A session has only one batch in
-// flight, so parsing it on one core would limit a master's rate while other cores are idle.
+// inParallel calls do for each number below n. A session has few batches on their
+// way, so parsing each on one core would limit a master's rate while other cores are idle.
 // A panic reaches the caller, where it ends only the request.
 func inParallel(n int, do func(i int)) {
 	var next atomic.Int64

@@ -16,6 +16,7 @@ type contents struct {
 	sum         uint64   // as in a manifest
 
 	currentTerm, voteTerm, lastEntryTerm uint64
+	journalSalt                          []byte // nil if there is no journal
 }
 
 // check reads a whole file, before bolt reads any more of it than the meta pages.
@@ -101,6 +102,8 @@ func (c *contents) addValue(e element) (err error) {
 		c.currentTerm, err = decodeUint64(name, e.value)
 	case VoteTerm:
 		c.voteTerm, err = decodeUint64(name, e.value)
+	case journalSalt:
+		c.journalSalt = slices.Clone(e.value)
 	}
 	return err
 }

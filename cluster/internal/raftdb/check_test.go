@@ -74,7 +74,7 @@ func (s *sweep) try(at int, damage ...byte) {
 		// With its freelist, bolt walks the pages as it does when it opens a file to write.
 		bolt, err := bbolt.Open(s.path, 0o600, &bbolt.Options{ReadOnly: true, PreLoadFreelist: true})
 		require.NoError(s.t, err)
-		found, err := readAll(&DB{bolt})
+		found, err := readAll(newDB(bolt))
 		require.NoError(s.t, errors.Join(err, bolt.Close()))
 		require.Equal(s.t, s.want, found, "%.16x at byte %d of page %d", damage, at%pageSize, at/pageSize)
 	}

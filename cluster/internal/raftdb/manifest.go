@@ -72,6 +72,16 @@ func (c *change) put(key, value []byte) error {
 	return c.bucket.Put(key, value)
 }
 
+func (c *change) putEntries(records []record) error {
+	c.bucket.FillPercent = 1 // The log grows only at its end, so no page needs room to spare.
+	for _, r := range records {
+		if err := c.put(Uint64(r.index), r.value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // deleteRange collects the keys first, since a cursor can skip one when it moves on from a deletion.
 func (c *change) deleteRange(first, last []byte) error {
 	var keys [][]byte

@@ -3,14 +3,19 @@
 //
 // The buckets, keys and encodings are those of hashicorp/raft-boltdb, through
 // which older releases read and write the same file. That library cannot add to
-// its transactions, and the [manifest] must change in each one.
+// its transactions, and the [manifest] must change in each one. Once no older
+// release will open the file again, appends go through a [journal] beside it.
 package raftdb
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"runtime/debug"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -42,11 +47,31 @@ var ErrInUse = bolterrors.ErrTimeout
 // lockTimeout is how long to wait for another process to let go of the file.
 const lockTimeout = time.Second
 
-// A DB is a [raft.LogStore] and a [raft.StableStore]. Each write is one
-// transaction, and is on the disk when it returns.
-type DB struct{ bolt *bbolt.DB }
+// JournalFile is the name of the journal, in the directory of the bolt file.
+const JournalFile = "raft.journal"
 
-// Open checks the whole file, or creates it if there is none.
+// journalSalt names a value that is set once there is a journal.
+const journalSalt = "AllotJournal"
+
+// A DB is a [raft.LogStore] and a [raft.StableStore]. A crash leaves all of
+// a write or none, and each is on the disk when it returns.
+type DB struct {
+	bolt *bbolt.DB
+
+	writing sync.Mutex
+	journal *journal // nil until it is started
+	// recent is what the journal has: entries that follow the last one in bolt, without a gap.
+	// They leave it only when bolt has them, so a reader looks here first.
+	recent atomic.Pointer[[]record]
+}
+
+func newDB(bolt *bbolt.DB) *DB {
+	db := &DB{bolt: bolt}
+	db.recent.Store(new([]record))
+	return db
+}
+
+// Open checks the whole file and its journal, or creates the file if there is none.
 func Open(path string) (*DB, error) {
 	options := &bbolt.Options{Timeout: lockTimeout, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType}
 	if err := create(path, options); err != nil {
@@ -60,10 +85,33 @@ func Open(path string) (*DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := bolt.Update(found.adopt); err != nil {
-		return nil, errors.Join(err, bolt.Close())
+	db := newDB(bolt)
+	if found.journalSalt != nil {
+		db.journal, *db.recent.Load(), err = openJournal(db.journalPath(), found.journalSalt, found.transaction)
 	}
-	return &DB{bolt}, nil
+	if err == nil {
+		err = db.transact(found.adopt, db.storeRecent)
+	}
+	if err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return db, nil
+}
+
+func (db *DB) journalPath() string { return filepath.Join(filepath.Dir(db.bolt.Path()), JournalFile) }
+
+// StartJournal makes appends faster from now on. An older release would not see the latest of them.
+func (db *DB) StartJournal() (err error) {
+	db.writing.Lock()
+	defer db.writing.Unlock()
+	if db.journal != nil {
+		return nil
+	}
+	salt := []byte(rand.Text())
+	if db.journal, err = createJournal(db.journalPath(), salt); err != nil {
+		return err
+	}
+	return db.updateLocked(valuesBucket, func(c *change) error { return c.put([]byte(journalSalt), salt) })
 }
 
 // create gives a new file its name only once it is whole, so that a crash leaves nothing that looks like damage.
@@ -92,7 +140,14 @@ func initialize(path string, options *bbolt.Options) error {
 }
 
 // Close waits for transactions to end, and lets go of the file.
-func (db *DB) Close() error { return db.bolt.Close() }
+func (db *DB) Close() (err error) {
+	db.writing.Lock()
+	defer db.writing.Unlock()
+	if db.journal != nil {
+		err = db.journal.file.Close()
+	}
+	return errors.Join(err, db.bolt.Close())
+}
 
 // guard makes an error of the panic with which bolt meets a page that was damaged after Open.
 func guard(do func() error) (err error) {
@@ -112,9 +167,38 @@ func (db *DB) view(bucket string, read func(*bbolt.Bucket) error) error {
 }
 
 func (db *DB) update(bucket string, write func(*change) error) error {
-	return guard(func() error {
-		return db.bolt.Update(func(tx *bbolt.Tx) error { return applyChange(tx, bucket, write) })
+	db.writing.Lock()
+	defer db.writing.Unlock()
+	return db.updateLocked(bucket, write)
+}
+
+func (db *DB) updateLocked(bucket string, write func(*change) error) error {
+	return db.transact(db.storeRecent, func(tx *bbolt.Tx) error { return applyChange(tx, bucket, write) })
+}
+
+func (db *DB) storeRecent(tx *bbolt.Tx) error {
+	return applyChange(tx, logBucket, func(c *change) error { return c.putEntries(*db.recent.Load()) })
+}
+
+// transact empties the journal, so one of the steps must be storeRecent.
+func (db *DB) transact(steps ...func(*bbolt.Tx) error) error {
+	var transaction uint64
+	err := guard(func() error {
+		return db.bolt.Update(func(tx *bbolt.Tx) error {
+			transaction = uint64(tx.ID())
+			for _, step := range steps {
+				if err := step(tx); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
 	})
+	if err == nil && db.journal != nil {
+		db.journal.transaction, db.journal.used = transaction, 0
+		db.recent.Store(new([]record))
+	}
+	return err
 }
 
 func damaged(format string, args ...any) error { return fmt.Errorf("it is damaged: "+format, args...) }
@@ -134,7 +218,20 @@ func indexOf(key []byte) uint64 {
 func (db *DB) FirstIndex() (uint64, error) { return db.edge((*bbolt.Cursor).First) }
 
 // LastIndex returns 0 if the log is empty.
-func (db *DB) LastIndex() (uint64, error) { return db.edge((*bbolt.Cursor).Last) }
+func (db *DB) LastIndex() (uint64, error) {
+	if recent := *db.recent.Load(); len(recent) > 0 {
+		return recent[len(recent)-1].index, nil
+	}
+	return db.edge((*bbolt.Cursor).Last)
+}
+
+// find returns an entry as stored, or nil.
+func find(recent []record, index uint64) []byte {
+	if len(recent) == 0 || index-recent[0].index >= uint64(len(recent)) {
+		return nil
+	}
+	return recent[index-recent[0].index].value
+}
 
 func (db *DB) edge(move func(*bbolt.Cursor) (key, value []byte)) (index uint64, err error) {
 	err = db.view(logBucket, func(log *bbolt.Bucket) error {
@@ -150,9 +247,14 @@ func (db *DB) edge(move func(*bbolt.Cursor) (key, value []byte)) (index uint64, 
 // It returns the lowest index that was taken, or from+1 if none was.
 func (db *DB) Back(from uint64, take func(size int) bool) (lowest uint64, err error) {
 	lowest = from + 1
+	for recent := *db.recent.Load(); find(recent, lowest-1) != nil; lowest-- {
+		if !take(len(find(recent, lowest-1))) {
+			return lowest, nil
+		}
+	}
 	err = db.view(logBucket, func(log *bbolt.Bucket) error {
 		c := log.Cursor()
-		for key, value := c.Seek(Uint64(from)); key != nil && indexOf(key) == lowest-1 && take(len(value)); key, value = c.Prev() {
+		for key, value := c.Seek(Uint64(lowest - 1)); key != nil && indexOf(key) == lowest-1 && take(len(value)); key, value = c.Prev() {
 			lowest--
 		}
 		return nil
@@ -161,7 +263,11 @@ func (db *DB) Back(from uint64, take func(size int) bool) (lowest uint64, err er
 }
 
 // GetLog checks the entry, so that a leader never passes on damage.
-func (db *DB) GetLog(index uint64, entry *raft.Log) error {
+func (db *DB) GetLog(index uint64, entry *raft.Log) (err error) {
+	if value := find(*db.recent.Load(), index); value != nil {
+		*entry, err = decodeEntry(index, value)
+		return err
+	}
 	return db.view(logBucket, func(log *bbolt.Bucket) (err error) {
 		value := log.Get(Uint64(index))
 		if value == nil {
@@ -178,14 +284,28 @@ func (db *DB) StoreLog(entry *raft.Log) error { return db.StoreLogs([]*raft.Log{
 
 // StoreLogs writes entries without their Extensions, where it keeps a checksum.
 func (db *DB) StoreLogs(entries []*raft.Log) error {
-	return db.update(logBucket, func(c *change) error {
-		for _, entry := range entries {
-			if err := c.put(Uint64(entry.Index), encodeEntry(entry)); err != nil {
-				return err
-			}
+	records := recordsOf(entries)
+	db.writing.Lock()
+	defer db.writing.Unlock()
+	if db.journal != nil && db.continuesLog(records) {
+		if fit, err := db.journal.append(records); err != nil {
+			return err
+		} else if fit {
+			db.recent.Store(new(append(*db.recent.Load(), records...)))
+			return nil
 		}
-		return nil
-	})
+	}
+	return db.updateLocked(logBucket, func(c *change) error { return c.putEntries(records) })
+}
+
+func (db *DB) continuesLog(records []record) bool {
+	last, err := db.LastIndex()
+	for i, r := range records {
+		if r.index != last+1+uint64(i) {
+			return false
+		}
+	}
+	return err == nil && last > 0
 }
 
 // DeleteRange deletes the entries from first to last, both included.

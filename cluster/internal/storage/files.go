@@ -4,18 +4,9 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-)
 
-// syncDir makes the creation of a directory's entries survive a power cut, which bolt does not.
-func syncDir(path string) error {
-	dir, err := os.Open(path)
-	if errors.Is(err, os.ErrPermission) {
-		return nil // Then we did not create anything in it.
-	} else if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
-}
+	"github.com/allot/allot/cluster/internal/raftdb"
+)
 
 // WriteSynced writes a file so that it survives a power cut.
 func WriteSynced(path, text string) error {
@@ -24,5 +15,5 @@ func WriteSynced(path, text string) error {
 		return err
 	}
 	_, err = file.WriteString(text)
-	return errors.Join(err, file.Sync(), file.Close(), syncDir(filepath.Dir(path)))
+	return errors.Join(err, file.Sync(), file.Close(), raftdb.SyncDir(filepath.Dir(path)))
 }

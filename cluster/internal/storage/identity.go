@@ -27,6 +27,8 @@ type Identity struct {
 	Replaces []string `msgpack:"replaces"`
 	// Founders is empty unless it is one of them.
 	Founders []api.Member `msgpack:"founders"`
+	// Journal keeps out a release that would overlook the journal. Such a release refuses a field that it does not know, and quotes its name.
+	Journal bool `msgpack:"this directory is in format 2; upgrade allot,omitempty"`
 }
 
 // Members returns the founders as Raft's first configuration.
@@ -62,7 +64,7 @@ func (s *Store) loadIdentity(name string) error {
 		return fmt.Errorf("it has been in a cluster, but its raft.db is missing or new\n%s", Remedy)
 	case errors.Is(err, raftdb.ErrNotFound) && name != "":
 		s.Identity = Identity{Node: nodeid.New(name)}
-		return errors.Join(s.SaveIdentity(s.Identity), syncDir(s.Dir), syncDir(filepath.Dir(filepath.Clean(s.Dir))))
+		return errors.Join(s.SaveIdentity(s.Identity), raftdb.SyncDir(s.Dir), raftdb.SyncDir(filepath.Dir(filepath.Clean(s.Dir))))
 	case err != nil:
 		return err
 	case len(data) < crc32.Size || !bytes.Equal(data[:crc32.Size], checksum(nil, data[crc32.Size:])):
@@ -84,6 +86,17 @@ func (s *Store) SaveIdentity(id Identity) error {
 		return err
 	}
 	return s.Disk.Set(identityKey, append(checksum(nil, data), data...))
+}
+
+// StartJournal makes appends faster, and closes the directory to releases that read only the first format.
+func (s *Store) StartJournal(id Identity) {
+	id.Journal = true
+	_ = s.write(func() error { // It does not return if it fails.
+		if err := s.SaveIdentity(id); err != nil {
+			return err
+		}
+		return s.Disk.StartJournal()
+	})
 }
 
 // Bootstrap writes the first entry, which is the same on all founders, and then the

@@ -56,7 +56,7 @@ func openSnapshots(s *Store, log hclog.Logger) (*SnapshotStore, error) {
 		return nil, err
 	}
 	// The last process may have died between naming a snapshot and syncing that, and this one will build on it.
-	return snapshots, syncDir(snapshots.path())
+	return snapshots, raftdb.SyncDir(snapshots.path())
 }
 
 func (s *SnapshotStore) path(names ...string) string {
@@ -222,7 +222,7 @@ func (s *snapshotSink) Close() error {
 	s.ended = true
 	s.store.SnapshotBytes.Store(s.bytes)
 	// Raft syncs the files and the directory above, but not their own, and then drops the log behind them.
-	listFiles := func() error { return syncDir(s.store.Snapshots.path(s.ID() + ".tmp")) }
+	listFiles := func() error { return raftdb.SyncDir(s.store.Snapshots.path(s.ID() + ".tmp")) }
 	return errors.Join(s.store.write(listFiles), s.store.write(s.SnapshotSink.Close), s.store.write(s.store.Snapshots.record))
 }
 

@@ -58,6 +58,7 @@ type Disk interface {
 	raft.LogStore
 	raft.StableStore
 	SetAll(values map[string][]byte) error
+	StartJournal() error
 	Back(from uint64, take func(size int) bool) (lowest uint64, err error)
 }
 

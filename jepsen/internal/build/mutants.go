@@ -31,6 +31,7 @@ var Mutants = []Mutant{
 	}},
 	{"no-fsync", []string{"power-cut-all"}, "converged", "stopped with", []edit{
 		{"cluster/internal/raftdb/raftdb.go", "NoFreelistSync: true,", "NoFreelistSync: true, NoSync: true,"},
+		{"cluster/internal/raftdb/journal.go", "return syncData(j.file)", "return nil"},
 	}},
 	{"removal-leaves-holdings", []string{"kill-leader"}, "conserved", "is removed and has|by the agents", []edit{
 		{"allocator/internal/ledger/removal.go", "d.Drop(func(*Holding) bool { return true })", "d.Drop((*Holding).Offered)"},

@@ -83,13 +83,13 @@ func damageDisk(t *turn) string {
 }
 
 func (t *turn) damage(dir string) (what string, err error) {
-	path := filepath.Join(dir, "raft.db")
+	path := filepath.Join(dir, []string{"raft.db", "raft.journal"}[t.IntN(2)])
 	if files, _ := filepath.Glob(filepath.Join(dir, "snapshots", "*", "*")); len(files) > 0 && t.IntN(2) == 0 {
 		path = files[t.IntN(len(files))]
 	}
 	data, err := os.ReadFile(path)
 	if err != nil || len(data) == 0 {
-		return filepath.Base(path) + " removed", errors.Join(err, os.Remove(path))
+		return filepath.Base(path) + " removed", os.RemoveAll(path)
 	}
 	switch t.IntN(4) {
 	case 0:
