@@ -5,7 +5,9 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
 
+	"github.com/allot/allot/allocator/internal/ledger"
 	"github.com/allot/allot/allocator/resources"
 )
 
@@ -251,4 +253,30 @@ func TestProviderReturnsWithItsOperationEnded(t *testing.T) {
 	x.do(AddProvider{Agent: "a1", Total: pool(90).Add(mounted(10)), Operations: []ReportedOperation{listedDisk(OperationFinished)}})
 	x.ignored(x.made(mounted(10)))
 	requireBag(t, x.agent("a1").Available, bag("cpus:4"), pool(90), mounted(10))
+}
+
+// A report that also repeats the hostname is never taken for one without news.
+func TestSkippingAReportWithoutNewsChangesNoOutcome(t *testing.T) {
+	var skipped int
+	rapid.Check(t, func(t *rapid.T) {
+		s, twin := New("t"), New("t")
+		anyWorld.explore(t, s, func(st step) {
+			requireTwins(t, s, twin, st.run(s), st.run(twin))
+			agents := items(s.current().Agents(Query{}))
+			if len(agents) == 0 {
+				return
+			}
+			agent := rapid.SampledFrom(agents).Draw(t, "agent")
+			record, _ := s.ledger.Current.Agents.Get(agent.Agent)
+			if record == nil || record.Hostname == "" || !s.ledger.Current.HasNoNews(agent.Agent, &ledger.Report{Total: record.Total}) {
+				return
+			}
+			skipped++
+			result, err := s.Apply(UpdateAgent{Agent: agent.Agent, Total: &record.Total})
+			twinResult, twinErr := twin.Apply(UpdateAgent{Agent: agent.Agent, Total: &record.Total, Hostname: record.Hostname})
+			require.Equal(t, twinResult, result)
+			requireTwins(t, s, twin, err, twinErr)
+		})
+	})
+	require.Positive(t, skipped)
 }
