@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -99,7 +100,12 @@ func newLogger(w io.Writer, level, format string) (hclog.Logger, error) {
 	return hclog.New(&options), nil
 }
 
+// heapFloor is kept allocated and never written, so it takes only addresses. Go collects garbage whenever the
+// heap has doubled, which a busy node with a small state would otherwise do many times a second.
+const heapFloor = 32 << 20
+
 func (s *serverSettings) serve(ctx context.Context) error {
+	defer runtime.KeepAlive(make([]byte, heapFloor))
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
 	defer signal.Stop(hangups)
