@@ -231,7 +231,12 @@ func (b Bag) Filter(keep func(*Kind) bool) Bag {
 
 // Any reports whether the kind of any resource matches.
 func (b Bag) Any(match func(*Kind) bool) bool {
-	return slices.ContainsFunc(b.items, func(it item) bool { return match(&it.kind.Kind) })
+	for i := range b.items {
+		if match(&b.items[i].kind.Kind) {
+			return true
+		}
+	}
+	return false
 }
 
 // Reserved splits the bag's reserved resources by their reservation role.

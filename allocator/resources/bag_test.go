@@ -243,6 +243,11 @@ func TestArithmeticAgreesWithAModel(t *testing.T) {
 func TestAnEditorAgreesWithItsBag(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		want := drawBag(t)
+		for i := range rapid.IntRange(0, fewItems+1).Draw(t, "padding") {
+			padding, err := Parse(fmt.Sprintf("padding%d:1", i))
+			require.NoError(t, err)
+			want = want.Add(padding)
+		}
 		editor := want.Edit()
 		for range 6 {
 			other := drawBag(t)

@@ -8,8 +8,17 @@ type Editor struct {
 	base Bag
 	// changed overrides base. An empty item stands for one that is gone.
 	changed *btree.BTreeG[item]
-	grown   int // how many more items it has than base
+	grown   int  // how many more items it has than base
+	rebased bool // base has been changed
 }
+
+// fewItems is the most for which a pass over the bag is cheaper than a tree.
+const fewItems = 8
+
+// small reports whether a change is made to the base itself.
+func (e *Editor) small() bool { return e.changed == nil && len(e.base.items) <= fewItems }
+
+func (e *Editor) rebase(b Bag) { e.base, e.rebased = b, e.rebased || !b.is(e.base) }
 
 // Edit returns an editor that starts with the bag, which stays as it is.
 func (b Bag) Edit() *Editor { return &Editor{base: b} }
@@ -42,6 +51,10 @@ func (e *Editor) Among(c Bag) Bag {
 
 // Add is as [Bag.Add].
 func (e *Editor) Add(c Bag) {
+	if e.small() {
+		e.rebase(e.base.Add(c))
+		return
+	}
 	for _, it := range c.items {
 		if had, found := e.find(it); found {
 			it = had.plus(it)
@@ -54,6 +67,10 @@ func (e *Editor) Add(c Bag) {
 
 // Sub is as [Bag.Sub].
 func (e *Editor) Sub(c Bag) {
+	if e.small() {
+		e.rebase(e.base.Sub(c))
+		return
+	}
 	for _, it := range c.items {
 		if had, found := e.find(it); found {
 			if had = had.minus(it); had.empty() {
@@ -71,7 +88,7 @@ func (e *Editor) Replace(part, with Bag) {
 }
 
 // Changed reports whether anything has been added or taken.
-func (e *Editor) Changed() bool { return e.changed != nil }
+func (e *Editor) Changed() bool { return e.rebased || e.changed != nil }
 
 // Empty is as [Bag.Empty].
 func (e *Editor) Empty() bool { return len(e.base.items)+e.grown == 0 }
