@@ -4,37 +4,27 @@ import (
 	"github.com/allot/allot/allocator/resources"
 )
 
-// manyHoldings is the most that are added up again whenever one of them ends.
-const manyHoldings = 32
-
-// deriveAvailable works out what nothing holds. Subtraction stops at zero, so
-// what is released cannot simply be added back: it comes off the sum of the holdings.
+// deriveAvailable works out what nothing holds. Subtraction stops at zero, so what is
+// released can be added back only if the holdings fit. Otherwise they are all added up again.
 func (d *Draft) deriveAvailable(lost, gained []*Holding, totalChanged bool) {
-	if was := d.held; was != nil {
-		d.held = nil
-		rest := was.Sub(Sum(lost).Filter(IsExclusive))
-		if more, disjoint := sumDisjoint(gained); disjoint && !overlap(rest, more) && len(d.Holdings) > manyHoldings {
-			d.held = new(rest.Add(more))
-		}
-	}
+	released := Sum(lost).Filter(IsExclusive)
+	free := d.Available.Add(released)
 	switch {
-	case !totalChanged && len(lost) == 0:
-		d.Available = d.Available.Sub(Sum(gained).Filter(IsExclusive))
-	case d.held != nil:
-		d.Available = d.Counted().Sub(*d.held)
-	case len(d.Holdings) <= manyHoldings:
-		d.Available = d.Counted().Sub(Sum(d.Holdings).Filter(IsExclusive))
-	default:
-		held, disjoint := sumDisjoint(d.Holdings)
-		d.Available = d.Counted().Sub(held)
-		if disjoint {
-			d.held = new(held)
-		}
+	case !d.holdingsFit && (totalChanged || !released.Empty()):
+		free, gained, d.holdingsFit = d.Counted(), d.Holdings, true
+	case totalChanged || released.Any(hasSpellings): // What is free must be written as the total is.
+		total, kept := d.Counted(), d.Was.Counted().Sub(free)
+		free, d.holdingsFit = total.Sub(kept), total.Contains(kept)
 	}
+	taken, disjoint := sumDisjoint(gained)
+	d.Available, d.holdingsFit = free.Sub(taken), d.holdingsFit && disjoint && free.Contains(taken)
 }
 
+// hasSpellings reports whether an equal kind could be written otherwise.
+func hasSpellings(k *resources.Kind) bool { return k.Reserved() || k.Disk != nil }
+
 // sumDisjoint adds up what is not shared, and reports that no range or set item
-// is held twice. If one is, the sum does not say what is left after a release.
+// is held twice.
 func sumDisjoint(holdings []*Holding) (held resources.Bag, disjoint bool) {
 	n := len(holdings)
 	if n < 2 {

@@ -167,7 +167,8 @@ func (s *State) advanceClaims(d *Draft) {
 		d.Claims[i].trimPause(d.Agent)
 	}
 	settled := !slices.ContainsFunc(d.Backlog, func(op *Operation) bool { return op.Pending() && !op.OnDisk() })
-	flat := sync.OnceValue(func() resources.Bag { return Flatten(d.Total) })
+	total := d.Total // A function that held the draft would move every draft to the heap.
+	flat := sync.OnceValue(func() resources.Bag { return Flatten(total) })
 	// The agent lacks a bag if it has none of it, and will not have when its providers are back.
 	lacks := func(bag resources.Bag) bool {
 		return bag.Intersect(d.Total).Empty() && bag.Intersect(flat()).Empty() && d.AwayOf(bag).Empty()

@@ -124,9 +124,14 @@ func (d *Draft) Take(holdings []*Holding, bag resources.Bag) (lacking resources.
 		return bag
 	}
 	if len(holdings) == 1 { // Nearly always.
-		d.replace(holdings[0], holdings[0].Resources.Sub(bag))
+		h := holdings[0]
+		if rest := h.Resources.Sub(bag); !rest.Empty() {
+			d.replace(h, rest)
+		} else if i, found := slices.BinarySearchFunc(d.Holdings, h, (*Holding).Compare); found {
+			d.Holdings = slices.Delete(d.Holdings, i, i+1)
+		}
 		d.dropEmpty()
-		return bag.Sub(holdings[0].Resources)
+		return bag.Sub(h.Resources)
 	}
 	rest := bag.Edit()
 	for i := 0; i < len(holdings) && !rest.Empty(); i++ {

@@ -48,6 +48,7 @@ func (s *State) meterChange(d *Draft, lost, gained []*Holding) {
 		if m := s.editMeter(key); m.rate.Empty() {
 			s.book(key, m.day, m.since, m.totals)
 			v.accounts.meters.Delete(Keyed[*meter]{Pair: key})
+			delete(s.hashed.meters, key)
 		}
 	}
 }
@@ -84,8 +85,7 @@ func (v *View) eachRate(holdings []*Holding, yield func(Pair, resources.Quantiti
 // editMeter returns a record that may be changed, and makes one if there is none.
 func (s *State) editMeter(key Pair) *meter {
 	a := &s.Current.accounts
-	entry, _ := a.meters.Get(Keyed[*meter]{Pair: key})
-	m := entry.Value
+	m := s.hashed.meters[key]
 	switch {
 	case m == nil:
 		m = &meter{day: a.present().day, since: s.Current.accountsNow()}
@@ -95,7 +95,7 @@ func (s *State) editMeter(key Pair) *meter {
 		m = new(*m)
 		m.totals = slices.Clone(m.totals)
 	}
-	m.generation = s.generation
+	m.generation, s.hashed.meters[key] = s.generation, m
 	a.meters.Set(Keyed[*meter]{key, m})
 	return m
 }
@@ -138,5 +138,6 @@ func (s *State) setMirroring(on bool) {
 		s.book(entry.Pair, m.day, m.since, m.totals)
 	}
 	v.accounts.meters = newKeyedTree[*meter]()
+	clear(s.hashed.meters)
 	s.startMeters()
 }

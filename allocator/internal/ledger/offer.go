@@ -14,14 +14,20 @@ import (
 
 // OfferID returns the ID that users know an offer by.
 func (v *View) OfferID(number uint64) string {
-	var digits [20]byte
-	return v.Incarnation + "-O" + string(strconv.AppendUint(digits[:0], number, 10))
+	return string(v.appendOfferID(make([]byte, 0, usualOfferID), number))
+}
+
+// usualOfferID is room for an ID on the stack.
+const usualOfferID = 64
+
+func (v *View) appendOfferID(out []byte, number uint64) []byte {
+	return strconv.AppendUint(append(append(out, v.Incarnation...), "-O"...), number, 10)
 }
 
 // OfferNumber returns 0, which no offer has, for an ID that this incarnation did not give.
 func (v *View) OfferNumber(id string) uint64 {
-	number, _ := strconv.ParseUint(strings.TrimPrefix(id, v.Incarnation+"-O"), 10, 64)
-	if v.OfferID(number) != id {
+	number, _ := strconv.ParseUint(id[strings.LastIndexByte(id, 'O')+1:], 10, 64)
+	if string(v.appendOfferID(make([]byte, 0, usualOfferID), number)) != id {
 		return 0
 	}
 	return number
@@ -58,7 +64,7 @@ func (s *State) EditFor(id, agent string) (*Framework, *Draft, error) {
 }
 
 // EditHoldings is [State.EditFor] for a change to the holdings alone, which [State.Operate] may follow. Neither the
-// framework nor the draft's details may be changed.
+// framework nor the draft's details may be changed, and the draft lasts only until the next call.
 func (s *State) EditHoldings(id, agent string) (*Framework, *Draft, error) {
 	f, err := s.Current.knownFramework(id)
 	if err != nil {
@@ -68,7 +74,8 @@ func (s *State) EditHoldings(id, agent string) (*Framework, *Draft, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	return f, new(s.draftHoldings(a)), nil
+	s.draft = s.draftHoldings(a)
+	return f, &s.draft, nil
 }
 
 // Draw takes a bag from some holdings, or says what they lack.

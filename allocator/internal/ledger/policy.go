@@ -69,7 +69,7 @@ func (p *policy) Withholds(a *Agent) model.Cause {
 // Bars says what keeps frameworks of some abilities off a whole agent, or is empty.
 func (p *policy) Bars(able Abilities, a *Agent) model.Cause {
 	switch {
-	case !able.gpus && p.FilterGPUs && a.Total.Any(isGPUs):
+	case !able.gpus && p.FilterGPUs && a.hasGPUs:
 		return model.CauseGPUs
 	case !able.remote && p.Remote(a):
 		return model.CauseRegion

@@ -40,7 +40,7 @@ func (s *State) trackAway(d *Draft) {
 	if !d.Reported || !s.Current.Uses(rememberAwayProviders) {
 		return
 	}
-	total := d.Total // The function outlives the call as far as the compiler knows, and would move every draft to the heap.
+	total := d.Total // A function that held the draft would move every draft to the heap.
 	present := sync.OnceValue(func() map[string]bool { return ProvidersOf(total) })
 	away := func(k *resources.Kind) bool { return k.Provider != "" && k.Dynamic() && !present()[k.Provider] }
 	d.Away = d.Away.Filter(away)

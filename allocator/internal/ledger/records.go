@@ -18,11 +18,12 @@ type Agent struct {
 	*AgentDetails
 	Holdings  []*Holding // sorted; none is empty
 	Available resources.Bag
-	held      *resources.Bag // the sum of many holdings that are disjoint, or nil
 	Footprint Footprint
 	runs      int         // the holdings that have one
 	Number    AgentNumber // zero until it is first stored
 
+	// holdingsFit says that the agent has all that is held, and that no range or set item is held twice.
+	holdingsFit bool
 	// Overdrawn stops offers: an operation has failed, and the total lacks what is
 	// allocated, or still has what a pending UNRESERVE gives up.
 	Overdrawn bool
@@ -37,33 +38,35 @@ func BlankAgent(id string) *Agent { return &Agent{ID: id, AgentDetails: &AgentDe
 
 // AgentDetails are the rest of an agent's record. A copy of an [Agent] shares them, and must copy them too before it changes them.
 type AgentDetails struct {
-	State      model.Status
-	Active     bool // as its master has it; see [Agent.Activated]
+	// Every offer reads these, so they share a few cache lines.
+	State    model.Status
+	Active   bool          // as its master has it; see [Agent.Activated]
+	hasGPUs  bool          // in its total; settling derives it
+	Window   *model.Window // as its master has it; see [Agent.Maintenance]
+	Operator OperatorSettings
+	// Changed is the serial of its latest addition, update or removal. Older plans do not apply.
+	Changed   uint64
+	Region    string
+	Claims    []Claim
+	Evictions []model.Eviction // in the order of their holdings; nil if there is none
+	// Estimate is the revocable resources on top of Total, and Sampled the part of it that [State.Lend] gave.
+	Estimate resources.Bag
+	Sampled  resources.Bag
+
 	Hostname   string
-	Region     string
 	Zone       string
 	Attributes resources.Attributes
-	Window     *model.Window // as its master has it; see [Agent.Maintenance]
-	Operator   OperatorSettings
 	Total      resources.Bag  // one copy of each shared volume
 	Inverse    []InverseOffer // sorted by framework
-	// Changed is the serial of its latest addition, update or removal. Older plans do not apply.
-	Changed uint64
-	Removal *removal // nil unless unreachable or gone
+	Removal    *removal       // nil unless unreachable or gone
 
 	// Version is that of its latest operation. Confirmed is empty while the backlog is.
 	Version          uint64
 	ConfirmedVersion uint64
 	Confirmed        resources.Bag
 	Backlog          []*Operation
-	Claims           []Claim
 	// RestoredAt is the version that a backup had, until the agent has reported since.
 	RestoredAt *uint64
-
-	// Estimate is the revocable resources on top of Total, and Sampled the part of it that [State.Lend] gave.
-	Estimate  resources.Bag
-	Sampled   resources.Bag
-	Evictions []model.Eviction // in the order of their holdings; nil if there is none
 
 	// GivenUp is the latest unreserves of a Mesos master, oldest first, and Resurrected what has come back of them.
 	GivenUp     []resources.Bag

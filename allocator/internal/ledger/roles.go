@@ -89,17 +89,18 @@ func (v *View) HasReservationsFor(role string) bool {
 	return known && r.Reserves > 0
 }
 
-// hashedRecords are the present roles and members once more, where they are faster to find than in the trees that views share.
+// hashedRecords are the present roles, members and meters once more, where they are faster to find than in the trees that views share.
 type hashedRecords struct {
 	roles   map[string]*Role
 	members map[Pair]*Member
+	meters  map[Pair]*meter
 	// These were last looked up, or are nil. Settling comes back to the same ones several times over.
 	role   *Role
 	member *Member
 }
 
 func newHashedRecords() hashedRecords {
-	return hashedRecords{roles: map[string]*Role{}, members: map[Pair]*Member{}}
+	return hashedRecords{roles: map[string]*Role{}, members: map[Pair]*Member{}, meters: map[Pair]*meter{}}
 }
 
 func (s *State) role(name string) *Role {

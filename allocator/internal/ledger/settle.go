@@ -21,16 +21,15 @@ func (s *State) TrySettle(d *Draft) error {
 // checkSums need check only two: every other sum is part of one of them.
 func (s *State) checkSums(d *Draft) error {
 	lost, gained := d.difference()
-	total := s.Current.Total.Sub(d.Was.Counted().Quantities()).Add(d.Counted().Quantities())
-	held := s.Current.Held.All().Sub(Sum(lost).Filter(IsExclusive).Quantities())
-	names := 0
-	for range total.Add(held).Add(Sum(gained).Quantities()).All() {
-		names++
+	total, more := s.Current.Total, Sum(gained)
+	if !d.sharesDetails() {
+		total = total.Sub(d.Was.Counted().Quantities()).Add(d.Counted().Quantities())
 	}
-	if names > validate.MaxScalarNames {
+	held := s.Current.Held.All().Sub(Sum(lost).Filter(IsExclusive).Quantities())
+	if total.Add(held).Add(more.Quantities()).Len() > validate.MaxScalarNames {
 		return model.CodeTooLarge.Errorf("total or used: the cluster would have more than %d names of scalar resources", validate.MaxScalarNames)
 	}
-	held = held.Add(Sum(gained).Filter(IsExclusive).Quantities())
+	held = held.Add(more.Filter(IsExclusive).Quantities())
 	for _, h := range gained {
 		held = held.Add(h.Resources.Filter(IsShared).Quantities())
 	}
@@ -79,6 +78,7 @@ func (s *State) store(d *Draft) (lost, gained []*Holding) {
 	}
 
 	if totalChanged {
+		d.hasGPUs = d.Total.Any(isGPUs)
 		s.updateTotals(d.Was, d.Agent)
 	}
 	v.Agents.put(d.Agent)

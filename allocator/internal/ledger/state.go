@@ -27,6 +27,7 @@ type State struct {
 	// records are immutable.
 	generation uint64
 	hashed     hashedRecords
+	draft      Draft // of [State.EditHoldings]
 	Effects    model.Effects
 	Budgets    *BudgetIndex
 	Work       work

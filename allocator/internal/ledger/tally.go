@@ -182,9 +182,11 @@ func (a *Agent) reservations() map[string]resources.Bag {
 
 // chargeOffered keeps [Role.Offered] and [Role.OfferedRest].
 func (s *State) chargeOffered(by sign, name string, t *Tally) {
-	rest := t.Reserved.Add(t.Revocable)
 	for ancestor := range quota.Lineage(name) {
 		r := s.EditRole(ancestor)
-		r.Offered, r.OfferedRest = by(r.Offered, t.Plain), by(r.OfferedRest, rest)
+		r.Offered = by(r.Offered, t.Plain)
+		if !t.onlyPlain() {
+			r.OfferedRest = by(r.OfferedRest, t.Reserved.Add(t.Revocable))
+		}
 	}
 }
