@@ -68,10 +68,8 @@ func (s *State) Commit(p Plan, sequence uint64) {
 	}
 	s.EvictSurplus()
 	s.Expect(len(p.Grants))
-	for _, g := range p.Grants {
-		a, known := v.Agents.Get(g.Agent)
+	for g, a := range v.Agents.withAgents(p.Grants) {
 		switch {
-		case !known:
 		case g.Role == InverseRole:
 			if len(a.HeldBy(g.Framework)) > 0 && v.WantsInverse(a, g.Framework) {
 				s.askToLeave(a, g.Framework)
@@ -103,7 +101,7 @@ func (s *State) commitEvictions(victims []*Holding) {
 }
 
 // stillHolds reports whether a grant that was planned at some serial can be made now.
-func (s *State) stillHolds(g Grant, a *Agent, planned uint64) bool {
+func (s *State) stillHolds(g *Grant, a *Agent, planned uint64) bool {
 	v, key := &s.Current, Pair{g.Framework, g.Role}
 	m := s.member(key)
 	refusedSince := func(f *Filter) bool { return f.Serial > planned && f.Covers(g.Resources) }
@@ -117,13 +115,13 @@ func (s *State) stillHolds(g Grant, a *Agent, planned uint64) bool {
 }
 
 // stillAllowed reports whether a grant that holds is also within the present settings and guarantees.
-func (s *State) stillAllowed(g Grant, a *Agent, configured *Minimum) bool {
+func (s *State) stillAllowed(g *Grant, a *Agent, configured *Minimum) bool {
 	t := s.member(Pair{g.Framework, g.Role}).Prefs
 	return s.Current.Policy.Bars(t.Abilities, a) == "" && cmp.Or(t.Minimum, configured).MetBy(g.Resources) &&
 		s.sparesGuarantees(g.Role, tallyOf(g.Resources).Plain)
 }
 
-func (s *State) offer(g Grant, a *Agent, sequence uint64) {
+func (s *State) offer(g *Grant, a *Agent, sequence uint64) {
 	v := &s.Current
 	v.lastOffer++
 	h := Holding{

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"math/rand/v2"
+	"runtime"
+	"slices"
 
 	"github.com/allot/allot/allocator/internal/ledger"
 	"github.com/allot/allot/allocator/internal/model"
@@ -28,6 +30,9 @@ func (c *Cycle) Run(m *Matcher, ids []string, random *rand.Rand) {
 		c.openTurns(agents)
 		c.recorder.beforeStage(c)
 		for i := 0; i < len(agents) && !c.stageOver(); i++ {
+			if i%ledger.ReadAhead == 0 {
+				touch(agents[i:min(i+ledger.ReadAhead, len(agents))])
+			}
 			c.nextTurn()
 			c.recorder.beforeVisit(c, agents[i])
 			c.visit(agents[i])
@@ -37,6 +42,16 @@ func (c *Cycle) Run(m *Matcher, ids []string, random *rand.Rand) {
 	for _, s := range withWindow {
 		c.planInverseOffers(s)
 	}
+}
+
+// touch brings what a visit reads of some agents into the processor's cache. In a shuffled
+// order each visit would wait for memory, whereas this loop waits for all of them at once.
+func touch(agents []*CycleAgent) {
+	sum := 0
+	for _, s := range agents {
+		sum += len(s.Holdings) + len(s.State) + len(s.Region) + s.available.Len()
+	}
+	runtime.KeepAlive(sum)
 }
 
 // SelectAgents picks the agents that the stages visit, and those that have a maintenance window or a drain. Nil stands for all agents.
@@ -55,6 +70,9 @@ func (c *Cycle) SelectAgents(ids []string) (agents, withWindow []*CycleAgent) {
 		}
 		if len(spare) == 0 {
 			spare = make([]CycleAgent, 1+min(len(agents), 512))
+			if len(agents)+len(spare) > cap(agents) { // Appending grows a long list by only a quarter.
+				agents = slices.Grow(agents, len(agents)+len(spare))
+			}
 		}
 		s := &spare[0]
 		s.Agent, spare = a, spare[1:]

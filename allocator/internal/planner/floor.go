@@ -16,7 +16,12 @@ const MaxFloorEntries = 32
 
 // MetBy reports whether a bag could meet one of the minimums.
 func (f Floor) MetBy(bag resources.Bag) bool {
-	return !bag.Empty() && slices.ContainsFunc(f, bag.Meets)
+	for i := 0; i < len(f) && !bag.Empty(); i++ {
+		if bag.Meets(f[i]) {
+			return true
+		}
+	}
+	return false
 }
 
 // Covers reports whether all that meets a minimum is sure to meet the floor.
