@@ -23,7 +23,7 @@ const ClusterHeader = "Allot-Cluster"
 type Batch struct {
 	Session  string
 	Sequence uint64
-	// Unanswered counts the batches just before this one whose replies the client has yet to get. It is below [Window].
+	// Unanswered is Sequence, less the lowest one whose reply the client has yet to get. It is below [Window].
 	Unanswered int
 	// Digest tells a repeat of a batch from another batch under its number.
 	Digest []byte

@@ -12,8 +12,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.etcd.io/bbolt"
-
-	"github.com/allot/allot/cluster/internal/raftdb"
 )
 
 // A cluster of one would otherwise serve again at once, with nothing in it.
@@ -63,7 +61,6 @@ func TestFollowerWhoseLogHasLostItsTailRefusesToStart(t *testing.T) {
 	}
 	acknowledged := c[0].FSM().View().Index
 	c[0].shutDown()
-	c[1].emptyJournal()
 	c[1].shutDown()
 
 	db, err := bbolt.Open(c[1].database(), 0o600, &bbolt.Options{ReadOnly: true})
@@ -87,9 +84,6 @@ func TestFollowerWhoseLogHasLostItsTailRefusesToStart(t *testing.T) {
 
 // asOlderRelease changes a stopped node's raft.db through the library that older releases use.
 func (m *member) asOlderRelease(change func(*raftboltdb.BoltStore) error) {
-	journaled, err := raftdb.Open(m.database()) // That empties the journal.
-	require.NoError(m.t, err)
-	require.NoError(m.t, journaled.Close())
 	db, err := raftboltdb.New(raftboltdb.Options{Path: m.database(), BoltOptions: &bbolt.Options{NoFreelistSync: true}, MsgpackUseNewTimeFormat: true})
 	require.NoError(m.t, err)
 	require.NoError(m.t, errors.Join(change(db), db.Close()))

@@ -26,16 +26,12 @@ func alter(t *testing.T, path, from, to string) {
 
 func (m *member) database() string { return filepath.Join(m.config.DataDir, "raft.db") }
 
-// emptyJournal moves a running node's latest entries to raft.db, as any write but an append does.
-func (m *member) emptyJournal() { require.NoError(m.t, m.overlap.SetAll(nil)) }
-
 func TestAlteredLogEntryStopsOnlyItsNode(t *testing.T) {
 	t.Parallel()
 	c := trio(t)
 	c[0].write(addAgent("agent-4"))
 	c.converge()
 	index := c[2].lastIndex()
-	c[2].emptyJournal()
 	c[2].shutDown()
 	alter(t, c[2].database(), "agent-4", "agent-5")
 
@@ -51,7 +47,7 @@ func TestLogEntryAlteredUnderARunningNodeStopsIt(t *testing.T) {
 	m := plan(t, 1).lead()[0]
 	m.write(addAgent("agent-4"))
 	index := m.lastIndex()
-	m.emptyJournal()
+	require.NoError(t, m.overlap.SetAll(nil)) // Any write but an append moves the entry from the journal to raft.db.
 	alter(t, m.database(), "agent-4", "agent-5")
 	begin(func() error { return m.store.GetLog(index, new(raft.Log)) })
 	assert.ErrorContains(t, m.failure(), fmt.Sprintf("log entry %d is damaged", index))

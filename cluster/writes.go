@@ -40,7 +40,7 @@ func (n *Node) Submit(ctx context.Context, batch api.Batch) (api.Reply, error) {
 	batch.By = api.ActorOf(ctx)
 	submission, err := fsm.NewSubmission(batch, n.fsm.Format())
 	if err != nil {
-		return api.Reply{}, allocator.CodeInvalid.Errorf("the batch cannot be stored: %v", err)
+		return api.Reply{}, err
 	}
 	if err := lt.inTurn(ctx, batch, func(queued func()) error { return lt.submit(ctx, submission, queued) }); err != nil {
 		return api.Reply{}, err

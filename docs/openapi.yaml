@@ -523,7 +523,7 @@ components:
       properties:
         session: {type: [string, "null"]}
         sequence: {type: [integer, "null"], minimum: 0}
-        unanswered: {type: [integer, "null"], minimum: 0, maximum: 3, description: How many batches just before this one have had no reply yet.}
+        unanswered: {type: [integer, "null"], minimum: 0, maximum: 3, description: "This sequence, less the lowest that has had no reply yet."}
         commands: {type: array, items: {$ref: "#/components/schemas/Command"}, maxItems: 10000}
       dependentRequired: {session: [sequence], sequence: [session]}
     open_session:

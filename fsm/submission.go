@@ -1,8 +1,6 @@
 package fsm
 
 import (
-	"errors"
-
 	"github.com/vmihailenco/msgpack/v5"
 
 	"github.com/allot/allot/allocator"
@@ -35,7 +33,7 @@ type Submission struct {
 func NewSubmission(batch api.Batch, format uint32) (*Submission, error) {
 	s := &Submission{batch: batch, format: format, steps: make([][]byte, len(batch.Steps)), reach: len(batch.Steps)}
 	if batch.Unanswered > 0 && format == firstFormat {
-		return nil, errors.New("unanswered: this session has no window")
+		return nil, allocator.CodeInvalid.Errorf("unanswered: this session has no window")
 	}
 	out := make([]byte, 0, 64*len(batch.Steps))
 	ends := make([]int, 1, 1+len(batch.Steps))
@@ -48,7 +46,7 @@ func NewSubmission(batch api.Batch, format uint32) (*Submission, error) {
 		}
 		var err error
 		if out, err = appendStep(out, step, format); err != nil {
-			return nil, err
+			return nil, allocator.CodeInvalid.Errorf("the batch cannot be stored: %v", err)
 		}
 		ends = append(ends, len(out))
 	}
@@ -78,7 +76,10 @@ func (s *Submission) Next() (msgpack.RawMessage, error) {
 			steps = steps[:max(i, 1)]
 		}
 	}
-	return compactBatch{s.batch.Session, s.batch.Sequence, s.batch.Digest, steps, first, len(s.steps) - first - len(steps), s.by, s.batch.Unanswered}.encode(s.format)
+	return compactBatch{
+		Session: s.batch.Session, Sequence: s.batch.Sequence, Unanswered: s.batch.Unanswered, Digest: s.batch.Digest, By: s.by,
+		Steps: steps, Before: first, After: len(s.steps) - first - len(steps),
+	}.encode(s.format)
 }
 
 // Take records the outcome of a part that was not refused, and reports whether the batch is finished.

@@ -21,7 +21,7 @@ import (
 //	sector   transaction 8, first 4, end 4, payload, checksum 4
 //	payload  for each entry: index 8, length 4, the entry as bolt has it; and then zeros
 //
-// The transaction is bolt's last before the append, and the append has the sectors from first up
+// The transaction is that of the [manifest] before the append, and the append has the sectors from first up
 // to end. The checksum also covers the sector's position, and a salt that ties the file to its raft.db.
 type journal struct {
 	file *os.File
@@ -120,36 +120,39 @@ func createJournal(path string, salt []byte) (*journal, error) {
 func openJournal(path string, salt []byte, transaction uint64) (*journal, []record, error) {
 	file, err := os.OpenFile(path, os.O_RDWR, 0)
 	if err != nil {
-		return nil, nil, fmt.Errorf("its journal: %w", err)
+		return nil, nil, fmt.Errorf("reading its journal: %w", err)
 	}
 	j := &journal{file: file, salt: salt, transaction: transaction}
-	records, err := j.read()
+	data := make([]byte, journalSectors*sectorSize)
+	if _, err := io.ReadFull(file, data); err != nil {
+		return nil, nil, errors.Join(damaged("%s cannot be read to the end: %v", JournalFile, err), file.Close())
+	}
+	records, err := j.read(data)
 	if err != nil {
 		return nil, nil, errors.Join(err, file.Close())
 	}
 	return j, records, nil
 }
 
-func (j *journal) read() (records []record, err error) {
+func (j *journal) read(data []byte) (records []record, err error) {
 	var payload []byte
-	var current sectorHead // of the append that begins at j.used
-	data := make([]byte, journalSectors*sectorSize)
-	if _, err := io.ReadFull(j.file, data); err != nil {
-		return nil, damaged("its journal cannot be read to the end: %v", err)
-	}
+	var current sectorHead // of the latest append whose first sector is there
 	for position := range uint32(journalSectors) {
 		sector := data[position*sectorSize:][:sectorSize]
 		head := headOf(sector)
+		sound := be.Uint32(sector[sectorSize-crc32.Size:]) == j.checksum(position, sector)
 		switch {
-		case be.Uint32(sector[sectorSize-crc32.Size:]) != j.checksum(position, sector):
-			return nil, damaged("sector %d of its journal fails its checksum", position)
+		case !sound && (position == j.used || position < current.end):
+			return nil, damaged("sector %d of %s fails its checksum", position, JournalFile)
+		case !sound:
+			continue // No whole append reaches this far.
 		case head.transaction > j.transaction:
-			return nil, damaged("it is older than its journal")
+			return nil, damaged("it is older than %s", JournalFile)
 		case head.transaction < j.transaction:
 			continue
 		case head.first != j.used:
 			// An append begins only when the one before it has been synced.
-			return nil, damaged("its journal has lost an append before sector %d", position)
+			return nil, damaged("%s has lost an append before sector %d", JournalFile, position)
 		case position == head.first:
 			current = head
 		}

@@ -148,3 +148,52 @@ func TestMissingJournalIsRefusedAndCanBePutBack(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, log, found.Log)
 }
+
+func TestDamageWhereNoAppendReachesIsHarmless(t *testing.T) {
+	t.Parallel()
+	after, log := appendEach(t, 1, 700)
+	for _, sector := range []int{3, journalSectors - 1} {
+		after[1].journal[sector*sectorSize] ^= 1
+	}
+	found, err := after[1].open(t, t.TempDir())
+	require.NoError(t, err)
+	assert.Equal(t, log, found.Log)
+}
+
+// An older release writes to the file before it learns that it cannot use it.
+func TestJournalOutlastsStartsOfAnOlderRelease(t *testing.T) {
+	t.Parallel()
+	after, log := appendEach(t, 1, 1, 1)
+	for starts := range 4 {
+		path := tempPath(t)
+		require.NoError(t, os.WriteFile(path, after[2].bolt, 0o600))
+		for range starts {
+			require.NoError(t, openOlder(t, path).Close())
+		}
+		touched, err := os.ReadFile(path)
+		require.NoError(t, err)
+		found, err := files{touched, after[2].journal}.open(t, t.TempDir())
+		require.NoError(t, err)
+		assert.Equal(t, log, found.Log, "after %d starts", starts)
+	}
+}
+
+// The sectors get good checksums, since that is what lets the rest of the reader run.
+func FuzzJournal(f *testing.F) {
+	after, _ := appendEach(f, 1, 700, 1)
+	f.Add(after[2].journal[:3*sectorSize])
+	f.Fuzz(func(t *testing.T, sectors []byte) {
+		data := make([]byte, journalSectors*sectorSize)
+		copy(data, sectors)
+		j := &journal{transaction: be.Uint64(data)}
+		for position := range uint32(journalSectors) {
+			sector := data[position*sectorSize:][:sectorSize]
+			be.PutUint32(sector[sectorSize-4:], j.checksum(position, sector))
+		}
+		records, _ := j.read(data)
+		for _, r := range records {
+			_, err := decodeEntry(r.index, r.value)
+			require.NoError(t, err)
+		}
+	})
+}

@@ -86,33 +86,57 @@ func Open(path string) (*DB, error) {
 		return nil, err
 	}
 	db := newDB(bolt)
-	if found.journalSalt != nil {
-		db.journal, *db.recent.Load(), err = openJournal(db.journalPath(), found.journalSalt, found.transaction)
-	}
-	if err == nil {
-		err = db.transact(found.adopt, db.storeRecent)
-	}
-	if err != nil {
+	if err := db.load(found); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
 	return db, nil
 }
 
+func (db *DB) load(found *contents) error {
+	if found.journalSalt == nil {
+		return db.bolt.Update(found.adopt)
+	}
+	// An older release commits an empty transaction before it refuses the file, so the last one may not be ours.
+	j, recent, err := openJournal(db.journalPath(), found.journalSalt, found.manifest.transaction)
+	if err != nil {
+		return err
+	}
+	db.journal = j
+	db.recent.Store(&recent)
+	return db.transact(found.adopt, logBucket, noChange)
+}
+
 func (db *DB) journalPath() string { return filepath.Join(filepath.Dir(db.bolt.Path()), JournalFile) }
 
 // StartJournal makes appends faster from now on. An older release would not see the latest of them.
-func (db *DB) StartJournal() (err error) {
+func (db *DB) StartJournal() error {
 	db.writing.Lock()
 	defer db.writing.Unlock()
 	if db.journal != nil {
 		return nil
 	}
 	salt := []byte(rand.Text())
-	if db.journal, err = createJournal(db.journalPath(), salt); err != nil {
+	j, err := createJournal(db.journalPath(), salt)
+	if err != nil {
 		return err
 	}
-	return db.updateLocked(valuesBucket, func(c *change) error { return c.put([]byte(journalSalt), salt) })
+	db.journal = j
+	if err = db.updateLocked(valuesBucket, func(c *change) error { return c.put([]byte(journalSalt), salt) }); err != nil {
+		db.journal = nil // Open would not read it.
+		return errors.Join(err, j.file.Close())
+	}
+	return nil
 }
+
+// EmptyJournal stores in bolt what only the journal has.
+func (db *DB) EmptyJournal() error {
+	if len(*db.recent.Load()) == 0 {
+		return nil
+	}
+	return db.update(logBucket, noChange)
+}
+
+func noChange(*change) error { return nil }
 
 // create gives a new file its name only once it is whole, so that a crash leaves nothing that looks like damage.
 func create(path string, options *bbolt.Options) error {
@@ -173,25 +197,22 @@ func (db *DB) update(bucket string, write func(*change) error) error {
 }
 
 func (db *DB) updateLocked(bucket string, write func(*change) error) error {
-	return db.transact(db.storeRecent, func(tx *bbolt.Tx) error { return applyChange(tx, bucket, write) })
+	return db.transact(func(*bbolt.Tx) error { return nil }, bucket, write)
 }
 
-func (db *DB) storeRecent(tx *bbolt.Tx) error {
-	return applyChange(tx, logBucket, func(c *change) error { return c.putEntries(*db.recent.Load()) })
-}
-
-// transact empties the journal, so one of the steps must be storeRecent.
-func (db *DB) transact(steps ...func(*bbolt.Tx) error) error {
+// transact prepares the file, takes over the journal's entries and makes a change, in one transaction.
+func (db *DB) transact(prepare func(*bbolt.Tx) error, bucket string, write func(*change) error) error {
 	var transaction uint64
 	err := guard(func() error {
 		return db.bolt.Update(func(tx *bbolt.Tx) error {
 			transaction = uint64(tx.ID())
-			for _, step := range steps {
-				if err := step(tx); err != nil {
-					return err
-				}
+			if err := prepare(tx); err != nil {
+				return err
 			}
-			return nil
+			if err := applyChange(tx, logBucket, func(c *change) error { return c.putEntries(*db.recent.Load()) }); err != nil {
+				return err
+			}
+			return applyChange(tx, bucket, write)
 		})
 	})
 	if err == nil && db.journal != nil {

@@ -90,7 +90,12 @@ func Open(dir, name string, log hclog.Logger, fail func(error), tuning Tuning) (
 	ctx, cancel := context.WithCancel(context.Background())
 	s.close = func() error {
 		cancel()
-		return db.Close()
+		select {
+		case <-s.failed:
+			return db.Close()
+		default:
+			return errors.Join(db.EmptyJournal(), db.Close())
+		}
 	}
 	go s.watch(ctx)
 	return s, nil
