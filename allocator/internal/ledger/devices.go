@@ -72,6 +72,34 @@ func FreeDevices(total resources.Bag, holdings []*Holding, name string) []resour
 	return free
 }
 
+// namedDevices has what is free of each device, for the few names that have been asked for.
+type namedDevices []devicesOfName
+
+type devicesOfName struct {
+	name string
+	free []resources.Scalar
+}
+
+func (all namedDevices) get(name string) []resources.Scalar {
+	for _, d := range all {
+		if d.name == name {
+			return d.free
+		}
+	}
+	return nil
+}
+
+// load is get, and works out the devices of a name that it does not have.
+func (all *namedDevices) load(name string, workOut func() []resources.Scalar) []resources.Scalar {
+	free := all.get(name)
+	if free == nil {
+		if free = workOut(); free != nil {
+			*all = append(*all, devicesOfName{name, free})
+		}
+	}
+	return free
+}
+
 // Book takes the bookings of one name from what is free of each device, and returns their amount.
 func Book(free []resources.Scalar, name string, bookings []Booking) (amount resources.Scalar) {
 	for _, b := range bookings {
@@ -100,8 +128,13 @@ func (a *Agent) sharedRest() (rest resources.Bag) {
 		name  string
 		index int
 	}
-	var positions map[device]int
-	var rests []resources.Resource
+	type shared struct {
+		name  string
+		first *Holding
+		left  resources.Scalar
+	}
+	const usual = 8 // So many need no memory from the heap.
+	positions, all := make(map[device]int, usual), make([]shared, 0, usual)
 	for i := 0; a.runs > 0 && i < len(a.Holdings); i++ {
 		h := a.Holdings[i]
 		for j := 0; h.Run != nil && j < len(h.Run.Devices); j++ {
@@ -111,19 +144,25 @@ func (a *Agent) sharedRest() (rest resources.Bag) {
 			}
 			key := device{b.Name, b.Indexes[0]}
 			if _, seen := positions[key]; !seen {
-				if positions == nil {
-					positions = map[device]int{}
-				}
-				positions[key], rests = len(rests), append(rests, wholeDevice(h.Resources, b.Name))
+				positions[key], all = len(all), append(all, shared{b.Name, h, resources.Unit})
 			}
-			r := &rests[positions[key]]
-			r.Scalar = max(0, r.Scalar-b.Each)
+			all[positions[key]].left -= b.Each
 		}
 	}
-	if rests == nil {
+	var wanted resources.Bag
+	for _, d := range all {
+		if d.left > 0 {
+			r := wholeDevice(d.first.Resources, d.name)
+			r.Scalar = d.left
+			wanted = wanted.Add(BagOf(r))
+		}
+	}
+	if wanted.Empty() {
 		return rest
 	}
-	wanted := BagOf(rests...)
+	if a.Available.Contains(wanted) {
+		return wanted
+	}
 	rest = a.Available.Intersect(wanted)
 	others := a.Available.Sub(rest).Filter(func(k *resources.Kind) bool { return isFirm(k) && !isDiscrete(k) })
 	return rest.Add(others.Cut(wanted.Sub(rest).Quantities()))

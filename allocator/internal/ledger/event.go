@@ -12,7 +12,12 @@ func (s *State) Drain() (effects model.Effects) {
 	return effects
 }
 
-func (s *State) emit(event model.Event) { s.Effects.Events = append(s.Effects.Events, event) }
+func (s *State) emit(event model.Event) {
+	if n := len(s.Effects.Events); n == cap(s.Effects.Events) {
+		s.Expect(n)
+	}
+	s.Effects.Events = append(s.Effects.Events, event)
+}
 
 // Expect makes room for many events, since a long list that grows by appending allocates five times its size.
 func (s *State) Expect(events int) { s.Effects.Events = slices.Grow(s.Effects.Events, events) }

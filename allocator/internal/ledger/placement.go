@@ -58,7 +58,7 @@ func (h *Holding) Stale(now time.Duration) bool { return h.Made+StaleOfferAge <=
 // commitDecision carries out what the state has not overtaken since some serial.
 func (s *State) commitDecision(c *Decision, planned, sequence uint64) {
 	v := &s.Current
-	r := v.Request(c.Request)
+	r := s.requestToEdit(c.Request)
 	switch {
 	case c.ForRole != "":
 		if !v.Policy.Paused {
@@ -114,8 +114,8 @@ type placement struct {
 	request  *Request // a copy
 	domain   string   // of "within", once a member has it
 	sequence uint64   // of the master's last batch
-	drafts   []*Draft
-	rooms    map[string]*draftRoom
+	rooms    []*draftRoom
+	byAgent  map[string]*draftRoom // nil if there is one member
 	plain    resources.Quantities
 	headroom resources.Quantities // that they take
 	members  []model.Member
@@ -123,17 +123,20 @@ type placement struct {
 
 // A draftRoom is what a placement has left on one agent.
 type draftRoom struct {
-	*Draft
+	Draft
 	free        resources.Bag
-	devices     map[string][]resources.Scalar
-	firmDevices map[string][]resources.Scalar // without the members that are preemptible
+	devices     namedDevices
+	firmDevices namedDevices // without the members that are preemptible
 	runs        int
 }
 
 // place allocates a gang whole or not at all, and of any other request the members that still fit.
 func (s *State) place(was *Request, c *Decision, planned, sequence uint64) {
 	v := &s.Current
-	p := placement{request: was.edit(), sequence: sequence, domain: v.SharedDomain(was), rooms: map[string]*draftRoom{}}
+	p := placement{request: was.edit(), sequence: sequence, domain: v.SharedDomain(was)}
+	if len(c.Members) > 1 {
+		p.byAgent = map[string]*draftRoom{}
+	}
 	lastRun := v.Requests.lastRun
 	for i := range c.Members {
 		if !s.addMember(&p, &c.Members[i], c.UnixNow, planned) {
@@ -145,9 +148,9 @@ func (s *State) place(was *Request, c *Decision, planned, sequence uint64) {
 		v.Requests.lastRun = lastRun
 		return
 	}
-	for _, d := range p.drafts {
-		if p.rooms[d.ID].runs > 0 {
-			s.Settle(d)
+	for _, room := range p.rooms {
+		if room.runs > 0 {
+			s.Settle(&room.Draft)
 		}
 	}
 	s.count(was.Member(), uint64(len(p.members)))
@@ -181,10 +184,13 @@ func (s *State) addMember(p *placement, slot *Slot, unixNow float64, planned uin
 			return false
 		}
 	}
-	room := p.rooms[a.ID]
+	room := p.byAgent[a.ID]
 	if room == nil {
-		room = &draftRoom{Draft: s.NewDraft(a), free: a.Unclaimed()}
-		p.rooms[a.ID], p.drafts = room, append(p.drafts, room.Draft)
+		room = &draftRoom{Draft: s.draftHoldings(a), free: a.Unclaimed()}
+		p.rooms = append(p.rooms, room)
+		if p.byAgent != nil {
+			p.byAgent[a.ID] = room
+		}
 	}
 	if !room.fits(slot) {
 		return false
@@ -215,23 +221,11 @@ func (v *View) admits(r *Request, group int, a *Agent, unixNow float64) bool {
 const MaxHoldingsForMembers = 10_000
 
 func (room *draftRoom) freeDevices(name string) []resources.Scalar {
-	if room.devices == nil {
-		room.devices = map[string][]resources.Scalar{}
-	}
-	if room.devices[name] == nil {
-		room.devices[name] = FreeDevices(room.Total, room.Holdings, name)
-	}
-	return room.devices[name]
+	return room.devices.load(name, func() []resources.Scalar { return FreeDevices(room.Total, room.Holdings, name) })
 }
 
 func (room *draftRoom) firmFreeDevices(name string) []resources.Scalar {
-	if room.firmDevices == nil {
-		room.firmDevices = map[string][]resources.Scalar{}
-	}
-	if room.firmDevices[name] == nil {
-		room.firmDevices[name] = FreeDevices(room.Total, Firm(room.Holdings), name)
-	}
-	return room.firmDevices[name]
+	return room.firmDevices.load(name, func() []resources.Scalar { return FreeDevices(room.Total, Firm(room.Holdings), name) })
 }
 
 func (room *draftRoom) fits(slot *Slot) bool {
@@ -242,7 +236,7 @@ func (room *draftRoom) fits(slot *Slot) bool {
 func (room *draftRoom) take(slot *Slot) {
 	for _, b := range slot.Devices {
 		Book(room.freeDevices(b.Name), b.Name, slot.Devices)
-		Book(room.firmDevices[b.Name], b.Name, slot.Devices)
+		Book(room.firmDevices.get(b.Name), b.Name, slot.Devices)
 	}
 	room.free, room.runs = room.free.Sub(slot.Resources), room.runs+1
 }
@@ -266,9 +260,14 @@ func (s *State) newRun(r *Request, slot *Slot, a *Agent) *Holding {
 // work estimates what committing a decision costs.
 func (c *Decision) work(v *View) int {
 	n := requestWork * (1 + len(c.Rescinds))
-	for _, slot := range slices.Concat(c.Members, c.Nominated) {
-		a, _ := v.Agents.Get(slot.Agent)
-		n += a.Footprint.Work() + v.workOnRole(v.Request(c.Request).Spec.Role)
+	if slots := len(c.Members) + len(c.Nominated); slots > 0 {
+		n += slots * v.workOnRole(v.Request(c.Request).Spec.Role)
+	}
+	for _, slots := range [...][]Slot{c.Members, c.Nominated} {
+		for i := range slots {
+			a, _ := v.Agents.Get(slots[i].Agent)
+			n += a.Footprint.Work()
+		}
 	}
 	for _, victim := range c.Victims {
 		a, _ := v.Agents.Get(victim.Agent)

@@ -106,7 +106,7 @@ func (s *State) fitsWithout(r *Request, c *Decision, victims []Victim, planned u
 			return false
 		}
 		if rooms[a.ID] == nil {
-			room := &draftRoom{Draft: s.NewDraft(a), free: a.Unclaimed()}
+			room := &draftRoom{Draft: s.draftHoldings(a), free: a.Unclaimed()}
 			room.Holdings = slices.DeleteFunc(room.Holdings, func(h *Holding) bool {
 				gone := h.Evicting() || leaving[h]
 				if gone {

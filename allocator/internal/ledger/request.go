@@ -168,16 +168,17 @@ func (v *View) Serves(key Pair) bool {
 // AddRequest queues a request whose fields have been checked.
 func (s *State) AddRequest(spec RequestSpec) error {
 	v := &s.Current
-	f, err := v.Framework(spec.Framework)
+	f, err := v.knownFramework(spec.Framework)
 	if err != nil {
 		return err
 	}
-	if v.Request(Pair{spec.Framework, spec.Request}) != nil {
+	if s.requestToEdit(Pair{spec.Framework, spec.Request}) != nil {
 		return model.CodeExists.Errorf("request: framework %q already has a request %q; remove it to use the ID again", spec.Framework, spec.Request)
 	}
 	if err := cmp.Or(CheckSubscribed("role", f.Roles(), []string{spec.Role}), v.checkDeviceAmounts(spec.Groups), v.checkRoomForRequest(&spec)); err != nil {
 		return err
 	}
+	spec.Framework = f.Spec.Framework // Keys that share one string compare without reading it.
 	r := &Request{Spec: &spec, Number: s.NextSerial(), Added: v.Now, Priority: spec.Priority, Groups: make([]Progress, len(spec.Groups))}
 	for i, g := range spec.Groups {
 		r.Groups[i].Count = *cmp.Or(g.Count, new(1))

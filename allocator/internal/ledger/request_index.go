@@ -42,6 +42,8 @@ type Requests struct {
 	wakeUps Tree[timer]
 	starts  Tree[timer] // of the members that are preemptible
 
+	lastEdited, lastAsked btree.PathHint // where the last searches for a change ended, in All and in Asked
+
 	liveBytes, endedBytes int
 	lastRun               uint64
 	lastInput             uint64 // the serial when a request last changed, other than by a plan or an eviction
@@ -67,17 +69,19 @@ type runEntry struct {
 	*Holding
 }
 
-func (e runEntry) compare(f runEntry) int {
-	if e.request != f.request {
-		return cmp.Compare(e.request, f.request)
-	}
-	return cmp.Compare(e.run, f.run)
+func (e runEntry) before(f runEntry) bool {
+	return e.request < f.request || e.request == f.request && e.run < f.run
+}
+
+// newNarrowTree is for a large tree whose changes are scattered. After each view, every change copies a node of its own.
+func newNarrowTree[T any](less func(a, b T) bool) Tree[T] {
+	return btree.NewBTreeGOptions(less, btree.Options{NoLocks: true, Degree: 12})
 }
 
 func newRequests() Requests {
 	return Requests{
-		All: newTree(func(a, b Keyed[*Request]) int { return a.Compare(b.Pair) }), Ended: new(btree.Map[uint64, *Request]),
-		Queued: new(btree.Map[string, QueueDepth]), Holds: newTree(Pair.Compare), Runs: newTree(runEntry.compare),
+		All: newNarrowTree(func(a, b Keyed[*Request]) bool { return a.Compare(b.Pair) < 0 }), Ended: new(btree.Map[uint64, *Request]),
+		Queued: new(btree.Map[string, QueueDepth]), Holds: newTree(Pair.Compare), Runs: newNarrowTree(runEntry.before),
 		live: new(btree.Map[string, int]), surplus: newTree(Pair.Compare), expiries: newTree(timer.compare), wakeUps: newTree(timer.compare),
 		Asked: newTree(func(a, b Keyed[uint64]) int { return a.Compare(b.Pair) }), Nominated: newTree(Pair.Compare),
 		Evicting: newTree(compareEvicted), PastEvictions: new(btree.Map[uint64, PastEviction]), starts: newTree(timer.compare),
@@ -115,8 +119,16 @@ func (v *View) NewestRunsOf(r *Request) iter.Seq[*Holding] {
 	}
 }
 
+// requestToEdit is [View.Request] for a record that is about to be put, which then needs no second search.
+func (s *State) requestToEdit(key Pair) *Request {
+	x := &s.Current.Requests
+	entry, _ := x.All.GetHint(Keyed[*Request]{Pair: key}, &x.lastEdited)
+	return entry.Value
+}
+
 func (s *State) putRequest(r *Request) {
-	was, _ := s.Current.Requests.All.Set(Keyed[*Request]{r.Key(), r})
+	x := &s.Current.Requests
+	was, _ := x.All.SetHint(Keyed[*Request]{r.Key(), r}, &x.lastEdited)
 	s.reindexRequest(was.Value, r)
 }
 
@@ -128,7 +140,7 @@ func (s *State) deleteRequest(key Pair) {
 // reindexRequest follows a change from one record to another, either of which may be nil.
 func (s *State) reindexRequest(was, is *Request) {
 	x, key := &s.Current.Requests, cmp.Or(was, is).Key()
-	s.noteChange(key)
+	s.Current.logChange(Change{key, is})
 	if was != nil {
 		x.index(was, -1)
 	}
@@ -178,9 +190,13 @@ func (x *Requests) indexAsked(r *Request, change int) {
 	for i, p := range r.Groups {
 		for name, amount := range r.Spec.Groups[i].Resources.Quantities().All() {
 			key := Pair{r.Spec.Role, name}
-			sum, _ := x.Asked.Get(Keyed[uint64]{Pair: key})
+			sum, _ := x.Asked.GetHint(Keyed[uint64]{Pair: key}, &x.lastAsked)
 			sum = Keyed[uint64]{key, sum.Value + uint64(change*p.Waiting())*uint64(amount)}
-			mark(x.Asked, sum, sum.Value != 0)
+			if sum.Value == 0 {
+				x.Asked.Delete(sum)
+			} else {
+				x.Asked.SetHint(sum, &x.lastAsked)
+			}
 		}
 	}
 }

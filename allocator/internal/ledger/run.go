@@ -154,8 +154,8 @@ func (s *State) concludeRun(h *Holding, how ending) {
 	} else {
 		s.noteInput()
 	}
-	was := s.Current.requestOf(h)
-	if was == nil {
+	was := s.requestToEdit(Pair{h.Framework, h.Run.Request})
+	if was == nil || was.Number != h.Run.RequestNumber {
 		return
 	}
 	r := was.edit()

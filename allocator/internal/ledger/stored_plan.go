@@ -35,12 +35,13 @@ func (p Plan) Split(size int) (parts [][]byte, err error) {
 		begin(stored.PlanHead{Victims: stored.List(victims, storeVictim)})
 	}
 	for rest := p.Decisions; len(rest) > 0; {
-		var head stored.PlanHead
-		for work, slots := 0, 0; len(rest) > 0 && work < partWork && slots <= size/slotBytes; rest = rest[1:] {
-			work, slots = work+rest[0].work(p.View), slots+1+len(rest[0].Members)+len(rest[0].Nominated)+len(rest[0].Victims)
-			head.Decisions = append(head.Decisions, storeDecision(rest[0]))
+		n := 0
+		for work, slots := 0, 0; n < len(rest) && work < partWork && slots <= size/slotBytes; n++ {
+			c := &rest[n]
+			work, slots = work+c.work(p.View), slots+1+len(c.Members)+len(c.Nominated)+len(c.Victims)
 		}
-		begin(head)
+		begin(stored.PlanHead{Decisions: stored.List(rest[:n], storeDecision)})
+		rest = rest[n:]
 	}
 	var shape stored.Grant
 	for rest := p.Grants; len(rest) > 0; {

@@ -1,8 +1,8 @@
 package ledger
 
 import (
-	"maps"
 	"slices"
+	"strings"
 
 	"github.com/allot/allot/allocator/internal/model"
 	"github.com/allot/allot/allocator/internal/stored"
@@ -13,9 +13,10 @@ import (
 func StoreRequestSpec(c RequestSpec) stored.AddRequest {
 	group := func(g model.Group) stored.Group {
 		shape := stored.Group{Count: g.Count, Resources: g.Resources, Where: stored.List(g.Where, func(w model.Where) stored.Where { return stored.Where(w) })}
-		for _, name := range slices.Sorted(maps.Keys(g.Pick)) {
-			shape.Pick = append(shape.Pick, stored.Pick{Name: name, Count: g.Pick[name]})
+		for name, count := range g.Pick {
+			shape.Pick = append(shape.Pick, stored.Pick{Name: name, Count: count})
 		}
+		slices.SortFunc(shape.Pick, func(a, b stored.Pick) int { return strings.Compare(a.Name, b.Name) })
 		return shape
 	}
 	return stored.AddRequest{

@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"cmp"
 	"iter"
 	"strings"
 
@@ -31,6 +30,9 @@ type Tree[T any] interface {
 	Len() int
 	Get(key T) (T, bool)
 	Set(item T) (was T, replaced bool)
+	// These are faster for a key near the last one that had the same hint.
+	GetHint(key T, hint *btree.PathHint) (T, bool)
+	SetHint(item T, hint *btree.PathHint) (was T, replaced bool)
 	Delete(key T) (T, bool)
 	Min() (T, bool)
 	Scan(yield func(T) bool)
@@ -50,7 +52,7 @@ func (p Pair) Compare(q Pair) int {
 	if order := strings.Compare(p.Major, q.Major); order != 0 {
 		return order
 	}
-	return cmp.Compare(p.Minor, q.Minor)
+	return strings.Compare(p.Minor, q.Minor)
 }
 
 // Keyed keeps a key in the tree's node, where a search need not follow a pointer to it.

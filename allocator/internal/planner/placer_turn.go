@@ -247,6 +247,9 @@ func (p *placer) record(t *turn, choice packing.Choice) {
 
 	last := len(p.decisions) - 1
 	if last < 0 || p.decisions[last].Number != t.Number || len(p.decisions[last].Members) == 0 || len(p.decisions[last].Members) >= maxMembersPerDecision {
+		if len(p.decisions) == cap(p.decisions) {
+			p.decisions = slices.Grow(p.decisions, len(p.decisions)) // Appending alone would allocate five times the size of a long list.
+		}
 		p.decisions, last = append(p.decisions, ledger.Decision{Request: t.Key(), Number: t.Number, UnixNow: p.unixNow}), last+1
 	}
 	d := &p.decisions[last]

@@ -40,6 +40,9 @@ type unit struct {
 	*queued
 	group int // zero for a gang
 	class *requestClass
+	// These are the request's. Ordering reads them far more often than anything else of it.
+	priority int
+	number   uint64
 }
 
 // A requestClass is the units of one framework and role that differ only in priority, age and duration.
@@ -64,7 +67,7 @@ type requestClassKey struct {
 }
 
 func (u *unit) before(w *unit) bool {
-	return cmp.Or(cmp.Compare(w.Priority, u.Priority), cmp.Compare(u.Number, w.Number), cmp.Compare(u.group, w.group)) < 0
+	return cmp.Or(cmp.Compare(w.priority, u.priority), cmp.Compare(u.number, w.number), cmp.Compare(u.group, w.group)) < 0
 }
 
 func (u *unit) shorter(w *unit) bool {
@@ -92,11 +95,11 @@ func (q *queue) update(v *ledger.View) {
 	changed, complete := v.ChangedSince(&q.bookmark)
 	learnt := q.learnt
 	var agents []string
-	for _, key := range changed {
-		if key.Major == "" {
-			agents = append(agents, key.Minor)
+	for c := range changed {
+		if c.Key.Major == "" {
+			agents = append(agents, c.Key.Minor)
 		} else {
-			q.read(v, key, v.Request(key), learnt)
+			q.read(v, c.Key, c.Request, learnt)
 		}
 	}
 	if !complete {
@@ -187,7 +190,7 @@ func (q *queue) enterUnit(r *queued, group int, key requestClassKey) {
 		c = &requestClass{requestClassKey: key, byTurn: newTree((*unit).before), byDuration: newTree((*unit).shorter), possibleAt: -1, impossibleAt: -1}
 		q.classes[key] = c
 	}
-	u := &unit{r, group, c}
+	u := &unit{r, group, c, r.Priority, r.Number}
 	r.units = append(r.units, u)
 	c.byTurn.Set(u)
 	if key.mayBackfill() {
