@@ -1,8 +1,10 @@
 package cluster
 
 import (
+	"cmp"
 	crand "crypto/rand"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"time"
 
@@ -10,8 +12,11 @@ import (
 	"github.com/allot/allot/fsm"
 )
 
-// A plan is committed in parts of this size, with writes in between. A write waits for up to one part.
-const planPartBytes = 16 << 10
+// A plan is committed in parts, with writes in between. A write waits for those that are in flight, which share their writes to the disks.
+const (
+	planPartBytes    = 16 << 10
+	maxPartsInFlight = 4
+)
 
 // runCycles runs a cycle over all agents at the start of the term and then
 // after every interval, and one in between whenever a command asks for it.
@@ -79,10 +84,20 @@ func (lt *leaderTerm) cycle(planner *allocator.Planner, agents []string, random 
 	return lt.commitPlan(parts)
 }
 
+// commitPlan waits for every part that it has proposed, even after one has failed, so that the next view has all that landed.
 func (lt *leaderTerm) commitPlan(parts [][]byte) error {
-	for _, part := range parts {
-		if _, err := lt.commit(fsm.Entry{Plan: part, Term: lt.term}); err != nil {
-			return err
+	for group := range slices.Chunk(parts, maxPartsInFlight) {
+		var proposals []proposal
+		for _, part := range group {
+			proposals = append(proposals, lt.propose(fsm.Entry{Plan: part, Term: lt.term}))
+		}
+		var failure error
+		for _, proposed := range proposals {
+			_, err := proposed()
+			failure = cmp.Or(failure, err)
+		}
+		if failure != nil {
+			return failure
 		}
 	}
 	if lt.raft.CurrentTerm() != lt.term {
