@@ -75,7 +75,10 @@ func newStream(c *Client, cursor string, types ...allocator.EventType) *stream {
 	return &stream{client: c, types: types, lock: make(chan struct{}, 1), cursor: cursor, offers: map[string]allocator.Event{}}
 }
 
-var errStopped = errors.New("the loop has stopped")
+var (
+	errStopped = errors.New("the loop has stopped")
+	errMoved   = errors.New("the client has moved to another node")
+)
 
 func (s *stream) all(ctx context.Context) iter.Seq2[allocator.Event, error] {
 	return func(yield func(allocator.Event, error) bool) {
@@ -114,18 +117,19 @@ func (s *stream) follow(ctx context.Context, deliver func() error) error {
 		if err := deliver(); err != nil {
 			return err
 		}
+		from := s.client.currentTarget()
 		err := s.client.try(ctx, request{
 			path: s.path(),
 			read: func(body io.Reader) error {
 				pause.Reset()
-				return s.receive(body, deliver)
+				return s.receive(body, from, deliver)
 			},
 		}, minIdleTimeout)
 		behind = errors.Is(err, allocator.CodeResync)
 		switch answer, refused := asRefusal(err); {
 		case errors.Is(err, errStopped):
 			return errStopped
-		case behind, ctx.Err() != nil:
+		case behind, errors.Is(err, errMoved), ctx.Err() != nil:
 		case refused:
 			return classify(answer)
 		default:
@@ -143,7 +147,16 @@ func (s *stream) path() string {
 	return "/v1/events?" + query.Encode()
 }
 
-func (s *stream) receive(body io.Reader, deliver func() error) error {
+func (c *Client) currentTarget() target {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.target
+}
+
+// receive leaves a node once the client has found the leader elsewhere. A follower
+// learns of a commit only from the leader's next append, which can be 100 ms away.
+func (s *stream) receive(body io.Reader, from target, deliver func() error) error {
+	var message api.Message
 	for lines := bufio.NewReaderSize(body, 64<<10); ; {
 		line, err := lines.ReadBytes('\n')
 		if err != nil {
@@ -151,9 +164,12 @@ func (s *stream) receive(body io.Reader, deliver func() error) error {
 		}
 		data, isData := bytes.CutPrefix(line, []byte("data:"))
 		if !isData {
+			if len(line) == len("\n") && lines.Buffered() == 0 && s.client.currentTarget() != from {
+				return errMoved
+			}
 			continue
 		}
-		var message api.Message
+		message = api.Message{Events: message.Events[:0]} // All of the last one's have been delivered.
 		if err := json.Unmarshal(data, &message); err != nil {
 			return err
 		}
@@ -167,14 +183,19 @@ func (s *stream) receive(body io.Reader, deliver func() error) error {
 	}
 }
 
+// advance takes over the list of events.
 func (s *stream) advance(index uint64, cursor string, events []allocator.Event) {
 	s.index, s.cursor = index, cursor
-	for _, e := range events {
-		if s.types != nil && !slices.Contains(s.types, e.Type) {
-			continue
-		}
-		s.pending = append(s.pending, e)
-		if e.Type == allocator.EventOffer {
+	if s.types != nil {
+		events = slices.DeleteFunc(events, func(e allocator.Event) bool { return !slices.Contains(s.types, e.Type) })
+	}
+	if len(s.pending) == 0 {
+		s.pending = events
+	} else {
+		s.pending = append(s.pending, events...)
+	}
+	for i := range events {
+		if e := &events[i]; e.Type == allocator.EventOffer {
 			s.offers[e.ID] = allocator.Event{Type: allocator.EventRescind, ID: e.ID, Framework: e.Framework, Agent: e.Agent, Role: e.Role}
 		}
 	}

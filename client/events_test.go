@@ -56,6 +56,39 @@ func TestEventsCarryOnThroughFailovers(t *testing.T) {
 	}
 }
 
+func TestEventsFollowTheClientToANewLeader(t *testing.T) {
+	t.Parallel()
+	c := clustertest.Start(t)
+	var streaming atomic.Pointer[string]
+	var failNext atomic.Bool
+	session := open(t, c, through(t, c, func(r *http.Request) (*http.Response, error) {
+		if r.URL.Path == "/v1/events" {
+			streaming.Store(&r.URL.Host)
+		} else if failNext.Swap(false) {
+			return nil, io.ErrUnexpectedEOF
+		}
+		return direct.RoundTrip(r)
+	}))
+	next, stop := iter.Pull2(session.Events(c.Ctx))
+	defer stop()
+	comeAndGo := func(framework string) {
+		do(t, c, session, allocator.AddFramework{Framework: framework}, allocator.RemoveFramework{Framework: framework})
+		event, err, _ := next()
+		require.NoError(t, err)
+		require.Equal(t, framework, event.Framework)
+	}
+	comeAndGo("first")
+	_, followers := c.Roles()
+	require.NoError(t, c.Client.TransferLeadership(c.Ctx, followers[0].Name))
+	failNext.Store(true) // The client then looks for the leader at once.
+	for i := 0; ; i++ {
+		comeAndGo(fmt.Sprint("f", i))
+		if leader, _ := c.Roles(); strings.HasSuffix(leader.Endpoint, *streaming.Load()) {
+			return
+		}
+	}
+}
+
 func TestALaterLoopGoesOnWithinAMessage(t *testing.T) {
 	t.Parallel()
 	c := clustertest.Start(t)
