@@ -10,7 +10,7 @@ func (d *Draft) deriveAvailable(lost, gained []*Holding, totalChanged bool) {
 	released := Sum(lost).Filter(IsExclusive)
 	free := d.Available.Add(released)
 	switch {
-	case !d.holdingsFit && (totalChanged || !released.Empty()):
+	case !d.holdingsFit && (totalChanged || !released.Empty()), totalChanged && len(d.Holdings) <= 2: // So few are cheap to add up.
 		free, gained, d.holdingsFit = d.Counted(), d.Holdings, true
 	case totalChanged || released.Any(hasSpellings): // What is free must be written as the total is.
 		total, kept := d.Counted(), d.Was.Counted().Sub(free)

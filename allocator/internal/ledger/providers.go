@@ -40,6 +40,10 @@ func (s *State) trackAway(d *Draft) {
 	if !d.Reported || !s.Current.Uses(rememberAwayProviders) {
 		return
 	}
+	provided := func(k *resources.Kind) bool { return k.Provider != "" }
+	if d.Away.Empty() && !d.Was.Total.Any(provided) && !d.Was.ConfirmedTotal().Any(provided) {
+		return
+	}
 	total := d.Total // A function that held the draft would move every draft to the heap.
 	present := sync.OnceValue(func() map[string]bool { return ProvidersOf(total) })
 	away := func(k *resources.Kind) bool { return k.Provider != "" && k.Dynamic() && !present()[k.Provider] }
