@@ -2,44 +2,19 @@ package simulate
 
 import (
 	"cmp"
-	_ "embed"
 	"fmt"
-	"html/template"
-	"io"
 	"maps"
 	"slices"
-	"sync"
 	"time"
-
-	"github.com/allot/allot/internal/escape"
 )
 
-//go:embed report.html
-var reportText string
-
-// Other commands should not pay for parsing it.
-var reportTemplate = sync.OnceValue(func() *template.Template {
-	return template.Must(template.New("report").Funcs(template.FuncMap{"label": escape.Label}).Parse(reportText))
-})
-
-// maxColours is how many report.html has. With more roles, the smallest share the last.
+// maxColours is how many report.css has. With more roles, the smallest share the last.
 const maxColours = 8
 
 // A legendEntry is the roles that are drawn in one colour.
 type legendEntry struct {
 	Class, Name string
 	roles       []*figures
-}
-
-// WriteReport writes a web page that needs no other file. The simulation must have run with [Options.Plots].
-func (o *Outcome) WriteReport(w io.Writer, title string) error {
-	legend := o.legend()
-	return reportTemplate().Execute(w, struct {
-		Title, Headline string
-		Legend          []legendEntry
-		Plots           []plot
-		Tables          []Table
-	}{title, o.Headline(), legend, o.plots(legend), o.Tables()})
 }
 
 // legend puts first the roles that have used the largest share of some resource.

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -62,7 +63,12 @@ func (gs grants) find(token string) grant {
 // A name has a prefix, so that a token in the wrong column is refused, and is not shown to every reader as a name.
 const namePrefix = "name="
 
-var validName = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN._@+/:-]{0,63}$`)
+var nameCharacters = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN._@+/:-]*$`)
+
+// validName counts apart from the regex, which would take megabytes to hold that many copies of the classes.
+func validName(name string) bool {
+	return utf8.RuneCountInString(name) <= 64 && nameCharacters.MatchString(name)
+}
 
 func readGrants(path string) (grants, error) {
 	text, err := readText(path)
@@ -95,7 +101,7 @@ func parseGrants(text string) (gs grants, _ error) {
 		switch {
 		case len(fields) != 2 || strings.HasPrefix(fields[1], namePrefix):
 			return nil, fmt.Errorf("line %d: want ROLE TOKEN, or ROLE TOKEN name=NAME", i+1)
-		case named && !validName.MatchString(name):
+		case named && !validName(name):
 			return nil, fmt.Errorf("line %d: a name is 1 to 64 letters, digits or any of ._@+/:- and begins with a letter or digit", i+1)
 		case role < 0:
 			return nil, fmt.Errorf("line %d: the first word is not %v", i+1, AnyRole)
