@@ -67,8 +67,8 @@ func fetch(ctx context.Context, method, url, body string) (string, error) {
 	return string(reply), err
 }
 
-// serveBare sets up the store and the batching as Allot does, and never takes a snapshot.
-// Its leader writes before it sends, as Allot's does not, so it is no limit for latency.
+// serveBare sets up the batching as Allot does, and never takes a snapshot. It appends straight
+// to bolt, and its leader writes before it sends. Allot does neither, so it is no limit for latency.
 func serveBare(dir, httpAddr, raftAddr string, peers []string) error {
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return err

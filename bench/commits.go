@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/allot/allot/api"
 )
 
 const (
@@ -22,7 +24,7 @@ const (
 type load struct{ callers, commands int }
 
 // A contest is one measure, with the load that each system gets for it.
-// Bare Raft has one caller, with entries as full as a session's batches.
+// Bare Raft has a caller for each batch that a session has on its way, with entries as full.
 type contest struct {
 	title             string
 	allot, etcd, bare load
@@ -35,7 +37,7 @@ var contests = map[string]contest{
 	"latency": {title: "One caller's latency", allot: load{1, 1}, etcd: load{1, 1}, bare: load{1, 1}, unit: seconds, ofEtcd: target{ceiling, 1.2, 1}},
 	"callers": {title: "64 callers", allot: load{64, 1}, etcd: load{64, 1}, bare: load{1, 64}, unit: perSecond, ofEtcd: target{floor, 3, 4}},
 	"queued": {
-		title: "Queued calls", allot: load{1, fullQueue}, etcd: load{1, transactionPuts}, bare: load{1, fullBatch}, unit: perSecond,
+		title: "Queued calls", allot: load{1, fullQueue}, etcd: load{1, transactionPuts}, bare: load{api.Window, fullBatch}, unit: perSecond,
 		ofEtcdAtOnce: atLeast(2), ofBare: target{sense: floor, aim: 0.5},
 	},
 }

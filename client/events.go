@@ -117,12 +117,11 @@ func (s *stream) follow(ctx context.Context, deliver func() error) error {
 		if err := deliver(); err != nil {
 			return err
 		}
-		from := s.client.currentTarget()
 		err := s.client.try(ctx, request{
 			path: s.path(),
 			read: func(body io.Reader) error {
 				pause.Reset()
-				return s.receive(body, from, deliver)
+				return s.receive(body, deliver)
 			},
 		}, minIdleTimeout)
 		behind = errors.Is(err, allocator.CodeResync)
@@ -155,7 +154,9 @@ func (c *Client) currentTarget() target {
 
 // receive leaves a node once the client has found the leader elsewhere. A follower
 // learns of a commit only from the leader's next append, which can be 100 ms away.
-func (s *stream) receive(body io.Reader, from target, deliver func() error) error {
+func (s *stream) receive(body io.Reader, deliver func() error) error {
+	// The cursor of a stream of some types is recent only just after a message. The leader may no longer keep an older one.
+	from, recent := s.client.currentTarget(), s.types == nil
 	var message api.Message
 	for lines := bufio.NewReaderSize(body, 64<<10); ; {
 		line, err := lines.ReadBytes('\n')
@@ -164,8 +165,11 @@ func (s *stream) receive(body io.Reader, from target, deliver func() error) erro
 		}
 		data, isData := bytes.CutPrefix(line, []byte("data:"))
 		if !isData {
-			if len(line) == len("\n") && lines.Buffered() == 0 && s.client.currentTarget() != from {
-				return errMoved
+			if len(line) == len("\n") {
+				if to := s.client.currentTarget(); recent && lines.Buffered() == 0 && to.led && to.endpoint != from.endpoint {
+					return errMoved
+				}
+				recent = s.types == nil
 			}
 			continue
 		}
@@ -174,6 +178,7 @@ func (s *stream) receive(body io.Reader, from target, deliver func() error) erro
 			return err
 		}
 		s.advance(message.Index, message.Cursor, message.Events)
+		recent = true
 		for _, id := range message.Ended {
 			delete(s.offers, id)
 		}

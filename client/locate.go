@@ -68,7 +68,10 @@ func (c *Client) status(ctx context.Context, endpoint string) (status NodeStatus
 // A target is an endpoint, and the cluster that it was found in. A node of another
 // cluster refuses the request. So a node that was wiped, and has formed a cluster
 // of its own, cannot acknowledge writes that were meant for the real cluster.
-type target struct{ endpoint, cluster string }
+type target struct {
+	endpoint, cluster string
+	led               bool // it was the leader then
+}
 
 // try makes one attempt at the leader, if it can be found quickly.
 func (c *Client) try(ctx context.Context, r request, idleTimeout time.Duration) error {
@@ -154,7 +157,7 @@ func (c *Client) chooseTarget(endpointsIn map[string]int, best map[string]NodeSt
 	if endpointsIn[chosen] == 0 {
 		return last, errTwoClusters
 	}
-	c.target, c.located = target{best[chosen].Endpoint, chosen}, time.Now()
+	c.target, c.located = target{best[chosen].Endpoint, chosen, best[chosen].Role == "leader"}, time.Now()
 	return c.target, nil
 }
 

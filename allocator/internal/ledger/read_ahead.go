@@ -9,7 +9,8 @@ import (
 // ReadAhead is how many agents are fetched from memory together.
 const ReadAhead = 32
 
-// withAgents yields each grant whose agent is known, with the record that the agent has by then. No agent may be forgotten meanwhile.
+// withAgents yields each grant whose agent is known, with the record that the agent has by then. No agent may be forgotten meanwhile,
+// and the table must be the state's own, since a copy has no hash table.
 //
 // Committing a grant mostly waits for memory, one pointer after another. So this follows the pointers of
 // several agents first, in short loops whose reads the processor can wait for all at once.

@@ -97,8 +97,9 @@ func (m *Match) read(set *slotRuns) SlotSet {
 }
 
 const (
-	lookupCost = 30 // of finding a column, and a short text in it
-	readCost   = 4  // of finding a block in what has been looked up
+	lookupCost     = 30 // of finding a column, and a short text in it
+	loneLookupCost = 6  // the same in an index of one agent, which waits for no memory
+	readCost       = 4  // of finding a block in what has been looked up
 )
 
 // lookUp returns nil if the allowance has ended.
@@ -110,7 +111,11 @@ func (r *matchRun) lookUp(c *model.Constraint) *operand {
 		return o
 	}
 	value := cmp.Or(c.Predicate.TextEquals, c.Predicate.TextNotEquals, &model.TextValue{}).Value
-	if !r.allowance.spend(lookupCost + Cost(len(c.Selector.Attribute)+len(value))/32) {
+	cost := Cost(lookupCost)
+	if len(r.index.Slots) == 1 {
+		cost = loneLookupCost
+	}
+	if !r.allowance.spend(cost + Cost(len(c.Selector.Attribute)+len(value))/32) {
 		return nil
 	}
 	o := &operand{selection: r.index.find(c.Selector, value)}
