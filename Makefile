@@ -22,7 +22,7 @@ BENCH ?=
 
 STATIC = CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X main.release=$(VERSION)"
 
-.PHONY: build mesos-module static dist image test test-race test-traces test-workloads test-import test-mesos test-docker test-browser test-upgrade test-openapi test-alerts chaos chaos-mutants bench lint
+.PHONY: build mesos-module static dist image test test-race test-traces test-workloads test-import test-mesos test-docker test-browser test-upgrade test-openapi test-alerts chaos chaos-sim chaos-mutants bench lint
 
 build:
 	go build -o bin/allot ./cmd/allot
@@ -101,8 +101,11 @@ test-alerts:
 chaos:
 	go run ./jepsen -seed $(SEED) -duration $(DURATION) -runs $(RUNS)
 
+chaos-sim:
+	go run ./jepsen -simulate -seed $(SEED) -duration $(DURATION) -runs $(RUNS)
+
 chaos-mutants:
-	go run ./jepsen -seed $(SEED) -mutants
+	go run ./jepsen -mutants -seed $(SEED) -runs $(RUNS)
 
 # The commit that the benchmarks compare with. A checkout without its history leaves those rows out.
 bin/allot-de3e90a:

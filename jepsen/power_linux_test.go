@@ -22,12 +22,12 @@ import (
 // Once the log behind a snapshot is dropped, the snapshot is a node's only copy
 // of those entries, so the directory that lists its files must have been synced.
 func TestASnapshotSurvivesAPowerCutOnceItsLogIsDropped(t *testing.T) {
-	binary, err := build.Server(t.Context(), t.TempDir(), build.Mutant{})
+	binary, err := build.Server(t.Context(), t.TempDir())
 	require.NoError(t, err)
 	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
 	defer cancel()
 	recorder := history.NewRecorder()
-	bed, err := testbed.Start(binary, evidenceDir(t), recorder)
+	bed, err := testbed.Start(binary, evidenceDir(t), 3, recorder)
 	require.NoError(t, err)
 	defer bed.Close()
 	cluster, err := client.New(bed.Endpoints())

@@ -1,14 +1,8 @@
-// Package chaos is the part of the chaos tests that runs inside a server. No
+// Package chaos is the part of the fault tests that runs inside a server. No
 // release has it: the tests link it in through an overlay of the build.
-//
-// The server takes [Orders] on standard input, and names each fault on standard
-// output when it first takes effect. It dies when its input ends.
 package chaos
 
 import (
-	"encoding/json"
-	"fmt"
-	"os"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -17,12 +11,18 @@ import (
 
 // Orders are all the faults that are in force. Each replaces the one before.
 type Orders struct {
-	// Crash is a point given to [Around], with "/before" or "/after".
-	Crash     string
+	// Crash is a point given to [Around], with "/before" or "/after". The server first passes it CrashAfter times.
+	Crash      string
+	CrashAfter int
+
 	DiskFull  bool
 	SyncDelay time.Duration
 	// ClockSeconds is added to the wall clock.
 	ClockSeconds int64
+	// OldCopy keeps Raft from starting until a peer has said that it saw the node with more. Allot promises nothing until then.
+	OldCopy bool
+	// Alone starts the server without its peers.
+	Alone bool
 }
 
 // What a server notes, besides the points at which it crashes.
@@ -30,102 +30,140 @@ const (
 	NoteDiskFull = "full"
 	NoteSlowSync = "slow"
 	NoteClock    = "clock"
+	NoteTold     = "told"
 )
 
-// DiskVariable names, in the environment, the directory of the server's [Disk].
-const DiskVariable = "ALLOT_CHAOS_DISK"
+// A Host is what a server runs on: a process, or a simulation of one.
+type Host interface {
+	// Note names a fault that has taken effect.
+	Note(what string)
+	// Die is kill -9. If it returns, nothing that the server does afterwards can be seen.
+	Die()
+	// Write comes before each pwrite.
+	Write(fd int, data []byte, offset int64) error
+	// Sync takes the place of each fsync and fdatasync.
+	Sync(fd int) error
+}
 
-var server struct {
-	disk *Disk
+// A Server is one start of a node.
+type Server struct {
+	Host    Host
+	Witness Witness
+
 	skew atomic.Int64
 
 	mu     sync.Mutex
 	orders Orders
 	noted  map[string]bool // since the orders came
+	told   bool
 }
 
-// Start returns once the first orders are in force.
-func Start() {
-	server.disk = NewDisk(os.Getenv(DiskVariable))
-	input := json.NewDecoder(os.Stdin)
-	obey := func() {
-		var orders Orders
-		if input.Decode(&orders) != nil {
-			die()
-		}
-		server.mu.Lock()
-		server.orders, server.noted = orders, map[string]bool{}
-		server.mu.Unlock()
-		before := time.Now().Round(0)
-		if server.skew.Swap(orders.ClockSeconds) != orders.ClockSeconds && time.Since(before).Abs() > time.Second {
-			note(NoteClock)
-		}
-	}
-	obey()
-	go func() {
-		for {
-			obey()
-		}
-	}()
-}
+// Current returns the server that the calling goroutine belongs to, or nil. It must not block.
+var Current = func() *Server { return nil }
 
-func orders() Orders {
-	server.mu.Lock()
-	defer server.mu.Unlock()
-	return server.orders
-}
-
-func note(what string) {
-	server.mu.Lock()
-	defer server.mu.Unlock()
-	if !server.noted[what] {
-		server.noted[what] = true
-		fmt.Println(what)
+// Obey puts orders in force. The caller must belong to the server.
+func (s *Server) Obey(orders Orders) {
+	s.mu.Lock()
+	s.orders, s.noted = orders, map[string]bool{}
+	s.mu.Unlock()
+	before := time.Now().Round(0)
+	if s.skew.Swap(orders.ClockSeconds) != orders.ClockSeconds && time.Since(before).Abs() > time.Second {
+		s.note(NoteClock)
 	}
 }
 
-func die() {
-	_ = syscall.Kill(os.Getpid(), syscall.SIGKILL) // A process may always signal itself.
-	select {}
+func (s *Server) inForce() Orders {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.orders
 }
 
-func crashIfOrdered(point string) {
-	if orders().Crash == point {
-		note(point)
-		die()
+func (s *Server) note(what string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.noted[what] {
+		s.noted[what] = true
+		s.Host.Note(what)
+	}
+}
+
+func (s *Server) crashIfOrdered(point, side string) {
+	s.mu.Lock()
+	crash, reached := s.orders.Crash, false
+	if len(crash) == len(point)+len(side) && crash == point+side {
+		reached = s.orders.CrashAfter <= 0
+		s.orders.CrashAfter--
+	}
+	s.mu.Unlock()
+	if reached {
+		s.note(crash)
+		s.Host.Die()
 	}
 }
 
 // Around marks both ends of a function as points to crash at: defer Around("append")().
 func Around(point string) (after func()) {
-	crashIfOrdered(point + "/before")
-	return func() { crashIfOrdered(point + "/after") }
+	s := Current()
+	if s == nil {
+		return func() {}
+	}
+	s.crashIfOrdered(point, "/before")
+	return func() { s.crashIfOrdered(point, "/after") }
 }
 
 // Skew is what [time.Now] adds to the wall clock, in seconds. The runtime calls it where nothing may block.
-func Skew() int64 { return server.skew.Load() }
+func Skew() int64 {
+	if s := Current(); s != nil {
+		return s.skew.Load()
+	}
+	return 0
+}
 
 // Write comes before each pwrite.
-func Write(fd int, offset, length int64) error {
-	if orders().DiskFull {
-		note(NoteDiskFull)
+func Write(fd int, data []byte, offset int64) error {
+	s := Current()
+	switch {
+	case s == nil:
+		return nil
+	case s.inForce().DiskFull:
+		s.note(NoteDiskFull)
 		return syscall.ENOSPC
 	}
-	return server.disk.Dirty(descriptor(fd), offset, length)
+	return s.Host.Write(fd, data, offset)
 }
 
-// Sync comes before each fsync and fdatasync. A full disk can show itself here first, as with delayed allocation.
+// Sync takes the place of each fsync and fdatasync. A full disk can show itself here first, as with delayed allocation.
 func Sync(fd int) error {
+	s := Current()
+	if s == nil {
+		return nil
+	}
 	defer Around("sync")()
-	switch o := orders(); {
+	switch o := s.inForce(); {
 	case o.DiskFull:
-		note(NoteDiskFull)
+		s.note(NoteDiskFull)
 		return syscall.ENOSPC
 	case o.SyncDelay > 0:
-		note(NoteSlowSync)
+		s.note(NoteSlowSync)
 		time.Sleep(o.SyncDelay)
 	}
-	return server.disk.Sync(descriptor(fd))
+	return s.Host.Sync(fd)
 }
 
-func descriptor(fd int) string { return fmt.Sprint("/proc/self/fd/", fd) }
+// Told says that a peer has seen this node with entries that it lacks.
+func Told() {
+	if s := Current(); s != nil {
+		s.mu.Lock()
+		s.told = true
+		s.mu.Unlock()
+		s.note(NoteTold)
+	}
+}
+
+// Untold reports whether the server must still wait, because of [Orders.OldCopy].
+func Untold() bool {
+	s := Current()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.orders.OldCopy && !s.told
+}

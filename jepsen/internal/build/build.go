@@ -1,4 +1,4 @@
-// Package build makes the server that the chaos tests run. It edits copies of
+// Package build makes the programs that the fault tests run. It edits copies of
 // source files and hands them to "go build -overlay", so the product's own
 // source has no crash point, planted bug or switch for either.
 package build
@@ -25,41 +25,23 @@ type edit struct {
 	old, new string
 }
 
+// after adds a statement, or several, on the line of some text.
 func after(file, anchor, code string) edit { return edit{file, anchor, anchor + " " + code + ";"} }
 
-func crashPoint(file, signature, name string) edit {
-	return after(file, signature, fmt.Sprintf("defer chaos.Around(%q)()", name))
+func before(file, anchor, code string) edit { return edit{file, anchor, code + "; " + anchor} }
+
+// Server builds the instrumented server in an empty directory. It needs the module's source around the working directory.
+func Server(ctx context.Context, dir string) (binary string, err error) {
+	return build(ctx, dir, "./cmd/allot")
 }
 
-const (
-	syscalls = "std/syscall/zsyscall_linux_" + runtime.GOARCH + ".go"
-	sync     = "if err := OnSync(fd); err != nil { return err }"
-)
-
-// instruments reach into the standard library, so they see the syncs that really
-// happen and every reading of the clock, whichever library makes them.
-var instruments = []edit{
-	{syscalls, "func Fsync(", "var OnSync func(int) error; var OnWrite func(int, int64, int64) error; func Fsync("},
-	after(syscalls, "func Fsync(fd int) (err error) {", sync),
-	after(syscalls, "func Fdatasync(fd int) (err error) {", sync),
-	after(syscalls, "func pwrite(fd int, p []byte, offset int64) (n int, err error) {", "if err := OnWrite(fd, offset, int64(len(p))); err != nil { return 0, err }"),
-	{"std/time/time.go", "func Now() Time {\n\tsec, nsec, mono := runtimeNow()", "var Skew = func() int64 { return 0 }; func Now() Time {\n\tsec, nsec, mono := runtimeNow(); sec += Skew()"},
-	{"cmd/allot/main.go", "package main\n", "package main; import clock \"time\"\n"},
-	after("cmd/allot/main.go", "func main() {", "chaos.Start(); syscall.OnSync, syscall.OnWrite, clock.Skew = chaos.Sync, chaos.Write, chaos.Skew"),
-
-	crashPoint("cluster/internal/storage/store.go", "func (s *Store) StoreLogs(logs []*raft.Log) error {", "append"),
-	crashPoint("cluster/internal/storage/store.go", "func (s *Store) DeleteRange(first, last uint64) error {", "truncate"),
-	crashPoint("cluster/internal/storage/snapshots.go", "func (s *snapshotSink) Close() error {", "snapshot"),
-	crashPoint("fsm/fsm.go", "func (f *FSM) Apply(log *raft.Log) any {", "apply"),
-	crashPoint("fsm/snapshot.go", "func (f *FSM) Restore(source io.ReadCloser) error {", "restore"),
-
-	// A snapshot or two a second, and so short a log that a node that was away needs one.
-	{"cluster/raft.go", "\tif n.tuning.raft != nil {", "c.SnapshotInterval, c.SnapshotThreshold, c.TrailingLogs = 300*time.Millisecond, 32, 64; if n.tuning.raft != nil {"},
+// Simulator is like [Server], for the program that runs whole clusters.
+func Simulator(ctx context.Context, dir string) (binary string, err error) {
+	return build(ctx, dir, "./jepsen/internal/simulator")
 }
 
-// Server builds the instrumented server, with a mutant's bug if it has one, in an
-// empty directory. It needs the module's source around the working directory.
-func Server(ctx context.Context, dir string, mutant Mutant) (binary string, err error) {
+// build makes the same edits for both programs, so that they share their compiled packages.
+func build(ctx context.Context, dir, program string) (binary string, err error) {
 	if runtime.GOOS != "linux" {
 		return "", errors.New("the chaos tests need Linux")
 	}
@@ -72,7 +54,7 @@ func Server(ctx context.Context, dir string, mutant Mutant) (binary string, err 
 	if err := os.Symlink(goroot, link); err != nil {
 		return "", err
 	}
-	files, err := edited(link, root, mutant)
+	files, err := edited(link, root, allEdits())
 	if err != nil {
 		return "", err
 	}
@@ -82,14 +64,14 @@ func Server(ctx context.Context, dir string, mutant Mutant) (binary string, err 
 		err = errors.Join(err, os.WriteFile(overlay.Replace[path], []byte(text), 0o600))
 	}
 	data, encodeErr := json.Marshal(overlay)
-	list, binary := filepath.Join(dir, "overlay.json"), filepath.Join(dir, "allot")
+	list, binary := filepath.Join(dir, "overlay.json"), filepath.Join(dir, filepath.Base(program))
 	if err = errors.Join(err, encodeErr, os.WriteFile(list, data, 0o600)); err != nil {
 		return "", err
 	}
-	build := exec.CommandContext(ctx, filepath.Join(link, "bin", "go"), "build", "-trimpath", "-buildvcs=false", "-ldflags=-w", "-overlay", list, "-o", binary, "./cmd/allot")
-	build.Dir, build.Env = root, append(os.Environ(), "GOROOT="+link, "GOTOOLCHAIN=local", "CGO_ENABLED=0")
-	if output, err := build.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("building the server: %w\n%s", err, output)
+	compile := exec.CommandContext(ctx, filepath.Join(link, "bin", "go"), "build", "-trimpath", "-buildvcs=false", "-ldflags=-w -checklinkname=0", "-overlay", list, "-o", binary, program)
+	compile.Dir, compile.Env = root, append(os.Environ(), "GOROOT="+link, "GOTOOLCHAIN=local", "CGO_ENABLED=0")
+	if output, err := compile.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("building %s: %w\n%s", program, err, output)
 	}
 	return binary, nil
 }
@@ -105,10 +87,22 @@ func locate(ctx context.Context) (goroot, root string, err error) {
 
 var packageClause = regexp.MustCompile(`(?m)^package \w+`)
 
-// edited returns the new text of each file. Lines keep their numbers.
-func edited(goroot, root string, mutant Mutant) (map[string]string, error) {
+func allEdits() []edit {
+	edits := slices.Concat(standardHooks, seededRuntime, crashPoints, witnessCalls, sizes)
+	for _, m := range Mutants {
+		for _, e := range m.edits {
+			edits = append(edits, edit{e.file, e.old, strings.ReplaceAll(e.new, "BUG", fmt.Sprintf("(chaos.Bug == %q)", m.Name))})
+		}
+	}
+	return edits
+}
+
+var usesChaos = regexp.MustCompile(`\bchaos\.[A-Z]`)
+
+// edited returns the new text of each file. The module's lines keep their numbers.
+func edited(goroot, root string, edits []edit) (map[string]string, error) {
 	files := map[string]string{}
-	for _, e := range slices.Concat(instruments, mutant.edits) {
+	for _, e := range edits {
 		path := filepath.Join(root, e.file)
 		if name, standard := strings.CutPrefix(e.file, "std/"); standard {
 			path = filepath.Join(goroot, "src", name)
@@ -126,7 +120,7 @@ func edited(goroot, root string, mutant Mutant) (map[string]string, error) {
 		files[path] = strings.Replace(files[path], e.old, e.new, 1)
 	}
 	for path, text := range files {
-		if strings.Contains(text, " chaos.") {
+		if usesChaos.MatchString(text) && !strings.Contains(text, `/jepsen/chaos"`) {
 			files[path] = packageClause.ReplaceAllString(text, `$0; import "`+module+`/jepsen/chaos"`)
 		}
 	}

@@ -31,6 +31,10 @@ func Durable(h *history.History) Verdict {
 			v.expect(reserved[op.Key] == 0, "the unreserve of %s was acknowledged at %v, and it is still there", op.Key, op.Return)
 		case op.Unreserves != "" && ok:
 			v.expect(reserved[op.Unreserves] == 0, "a framework's unreserve of %s was acknowledged at %v, and it is still there", op.Unreserves, op.Return)
+		case op.Kind == history.Queued:
+			v.expect(ok, "queued call %d has the outcome %q: %s", op.Value, op.Outcome, op.Error)
+			v.expect(!ok || op.Cell.Version == op.Value, "queued call %d took effect as number %d", op.Value, op.Cell.Version)
+			fallthrough
 		case op.Kind == history.Count && ok:
 			least[op.Key] += 1000
 			fallthrough

@@ -45,6 +45,8 @@ const (
 	Remove    Kind = "remove"    // Key is an agent that is never added again.
 	Unreserve Kind = "unreserve" // Key is a label that is never used again.
 	Count     Kind = "count"     // It reserves one more unit on the agent Key, which nothing else changes.
+	// Queued is like Count, and is the Value-th that one session has queued. It waits for its outcome for as long as that takes.
+	Queued Kind = "queued"
 
 	Open Kind = "open master"
 	Mark Kind = "mark" // A master sets the weight of the role Key, its own, to Value, which only grows.

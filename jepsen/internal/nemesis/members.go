@@ -2,7 +2,6 @@ package nemesis
 
 import (
 	"context"
-	"os"
 	"time"
 )
 
@@ -13,15 +12,15 @@ var memberFaults = []fault{
 		defer cancel()
 		return describeIf(t.Client.TransferLeadership(ctx, nodes[1].Name) == nil && led, nodes[0].Name+" to "+nodes[1].Name)
 	}},
-	// The cluster runs on two members for a while. Mending adds the third again.
+	// The cluster runs without the member for a while. The repair adds it again.
 	{name: "replace-member", costsACopy: true, do: func(t *turn) string {
-		n := t.anyNode()
+		n := t.victim()
 		defer n.AllowExit()()
 		ctx, cancel := context.WithTimeout(t.ctx, 3*time.Second)
 		defer cancel()
 		err := t.Client.RemoveMember(ctx, n.Name)
 		t.waitAWhile()
-		n.EditData(os.RemoveAll)
+		t.wipe(n)
 		n.Start()
 		return describeIf(err == nil, n.Name)
 	}},

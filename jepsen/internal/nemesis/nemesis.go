@@ -3,8 +3,6 @@ package nemesis
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -24,7 +22,7 @@ type fault struct {
 	costsACopy bool
 }
 
-var faults = slices.Concat(processFaults, networkFaults, storageFaults, memberFaults)
+var faults = slices.Concat(processFaults, networkFaults, storageFaults, lossFaults, memberFaults)
 
 // Names lists the faults.
 func Names() (names []string) {
@@ -41,6 +39,10 @@ type Nemesis struct {
 	Recorder *history.Recorder
 	// Patience is how long a cluster without faults may take to be whole again.
 	Patience time.Duration
+
+	// damaged runs on damaged files, and may stop at any time, until forgive is called. No other node's data may be lost meanwhile.
+	damaged *testbed.Node
+	forgive func()
 }
 
 // A turn is one run of one fault. It has its own source of randomness, so that timing cannot change
@@ -51,34 +53,57 @@ type turn struct {
 	ctx context.Context
 }
 
-// Run injects the faults of some names in a shuffled order, up to three at a time. It repairs the
-// cluster after each group. It goes on for as long as more returns true and the repair succeeds.
+// Run injects the faults of some names in a shuffled order, up to four at a time. It repairs the cluster after a group
+// that has cost a copy, and after some others. It goes on for as long as more returns true and the repair succeeds.
 func (n *Nemesis) Run(ctx context.Context, seed uint64, names []string, more func() bool) {
-	random := rand.New(rand.NewPCG(seed, 0))
-	var deck []fault
-	for ctx.Err() == nil && more() {
+	d := newDealer(seed, names)
+	for whole := true; ctx.Err() == nil && (!whole || more()); {
 		var group sync.WaitGroup
-		for i, copyLost, size := 0, false, 1+random.IntN(3); i < size; i++ {
-			if len(deck) == 0 {
-				deck = slices.DeleteFunc(slices.Clone(faults), func(f fault) bool { return !slices.Contains(names, f.name) })
-				random.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
-			}
-			f, t := deck[0], &turn{n, rand.New(rand.NewPCG(seed, random.Uint64())), ctx}
-			if copyLost && f.costsACopy {
-				break
-			}
-			deck, copyLost = deck[1:], copyLost || f.costsACopy
+		hand := d.deal(1 + d.IntN(4))
+		for _, f := range hand {
+			t := &turn{n, rand.New(rand.NewPCG(seed, d.Uint64())), ctx}
 			group.Go(func() { t.runFault(f) })
 		}
 		group.Wait()
-		if n.Repair(ctx) != nil {
+		whole = d.IntN(3) == 0 || slices.ContainsFunc(hand, func(f fault) bool { return f.costsACopy }) || !more()
+		if whole && n.Repair(ctx) != nil {
 			return
 		}
 	}
+	if n.damaged != nil && ctx.Err() == nil {
+		n.wipe(n.damaged)
+		_ = n.Repair(ctx) // It records a failure.
+	}
+}
+
+// A dealer gives out each fault once before it gives out any again.
+type dealer struct {
+	*rand.Rand
+	all, deck []fault
+}
+
+func newDealer(seed uint64, names []string) *dealer {
+	return &dealer{Rand: rand.New(rand.NewPCG(seed, 0)), all: slices.DeleteFunc(slices.Clone(faults), func(f fault) bool { return !slices.Contains(names, f.name) })}
+}
+
+// deal returns up to some number of faults, of which at most one costs a copy.
+func (d *dealer) deal(size int) (hand []fault) {
+	for copyLost := false; len(hand) < size; {
+		if len(d.deck) == 0 {
+			d.deck = slices.Clone(d.all)
+			d.Shuffle(len(d.deck), func(i, j int) { d.deck[i], d.deck[j] = d.deck[j], d.deck[i] })
+		}
+		f := d.deck[0]
+		if copyLost && f.costsACopy {
+			break
+		}
+		hand, d.deck, copyLost = append(hand, f), d.deck[1:], copyLost || f.costsACopy
+	}
+	return hand
 }
 
 func (t *turn) runFault(f fault) {
-	t.wait(100, 600)
+	t.wait(0, 600)
 	start := t.Recorder.Now()
 	if detail := f.do(t); detail != "" {
 		t.Recorder.With(func(h *history.History) {
@@ -92,7 +117,10 @@ func (t *turn) between(leastMillis, mostMillis int) time.Duration {
 }
 
 func (t *turn) wait(leastMillis, mostMillis int) {
-	until(t.ctx, t.between(leastMillis, mostMillis), func() bool { return false })
+	select {
+	case <-time.After(t.between(leastMillis, mostMillis)):
+	case <-t.ctx.Done():
+	}
 }
 
 // waitAWhile waits for as long as a fault should last, which is from less than one election timeout to
@@ -114,6 +142,13 @@ func until(ctx context.Context, patience time.Duration, holds func() bool) bool 
 }
 
 func (t *turn) anyNode() *testbed.Node { return t.Bed.Nodes[t.IntN(len(t.Bed.Nodes))] }
+
+// someNodes returns at least one, and not all.
+func (t *turn) someNodes() []*testbed.Node {
+	nodes := slices.Clone(t.Bed.Nodes)
+	t.Shuffle(len(nodes), func(i, j int) { nodes[i], nodes[j] = nodes[j], nodes[i] })
+	return nodes[:1+t.IntN(len(nodes)-1)]
+}
 
 // roles returns the nodes with the leader first, if one answers, and the rest shuffled.
 func (t *turn) roles() (nodes []*testbed.Node, led bool) {
@@ -141,56 +176,6 @@ func (t *turn) rolesWithLeader() (nodes []*testbed.Node, led bool) {
 	// It shuffles once, however long it waits, so that the turn's later draws stay the seed's.
 	nodes, led = t.roles()
 	return nodes, led || until(t.ctx, 2*time.Second, func() bool { return t.leaderFirst(nodes) })
-}
-
-// Repair starts what is down, and waits until all three vote and have hashed one index.
-func (n *Nemesis) Repair(ctx context.Context) (err error) {
-	whole := until(ctx, n.Patience, func() bool {
-		for _, node := range n.Bed.Nodes {
-			node.Start()
-		}
-		ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
-		defer cancel()
-		if err = n.addMissingMembers(ctx); err == nil {
-			err = n.verify(ctx)
-		}
-		return err == nil
-	})
-	if !whole && ctx.Err() == nil {
-		n.Recorder.Mishap(fmt.Sprintf("%v after the faults had healed, the cluster was not whole: %v", n.Patience, err))
-	}
-	return err
-}
-
-func (n *Nemesis) addMissingMembers(ctx context.Context) error {
-	members, err := n.Client.Members(ctx)
-	if err != nil {
-		return err
-	}
-	for _, node := range n.Bed.Nodes {
-		switch i := slices.IndexFunc(members, func(m client.MemberStatus) bool { return m.ID == node.Name }); {
-		case i < 0:
-			return errors.Join(fmt.Errorf("%s is no member", node.Name), n.Client.AddMember(ctx, client.Member{ID: node.Name, Address: node.Raft}))
-		case !members[i].Reachable || members[i].State != "voter" && members[i].State != "leader":
-			return fmt.Errorf("the leader finds %+v", members[i])
-		}
-	}
-	return nil
-}
-
-func (n *Nemesis) verify(ctx context.Context) error {
-	verification, err := n.Client.Verify(ctx)
-	hashes := history.Hashes{Index: verification.Index, ByNode: map[string]string{}}
-	for _, replica := range verification.Replicas {
-		if replica.Hash != "" {
-			hashes.ByNode[replica.ID] = replica.Hash
-		}
-	}
-	n.Recorder.With(func(h *history.History) { h.Hashes = append(h.Hashes, hashes) })
-	if err == nil && len(hashes.ByNode) < len(n.Bed.Nodes) {
-		err = fmt.Errorf("only %v reached index %d", hashes.ByNode, hashes.Index)
-	}
-	return err
 }
 
 // describeIf returns the description of a fault if it took effect, and "" otherwise.

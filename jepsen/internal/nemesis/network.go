@@ -3,6 +3,9 @@ package nemesis
 import (
 	"bytes"
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
 
 	"github.com/allot/allot/jepsen/internal/testbed"
 )
@@ -23,12 +26,11 @@ var networkFaults = []fault{
 		covers := func(from, to string) bool { return touching(nodes[0])(from, to) && touching(nodes[1])(from, to) }
 		return describeIf(t.impose(&testbed.Rule{Covers: covers, Hold: true}), "through "+nodes[2].Name)
 	}},
+	{name: "partition", do: partition},
 	{name: "flapping", do: flap},
 	{name: "isolate-clients", do: func(t *turn) string {
 		nodes, _ := t.roles()
-		name := nodes[0].Name
-		covers := func(from, to string) bool { return from+to == name+testbed.Clients || from+to == testbed.Clients+name }
-		return describeIf(t.impose(&testbed.Rule{Covers: covers, Hold: true}), "from "+name)
+		return describeIf(t.impose(&testbed.Rule{Covers: withClients(nodes[0]), Hold: true}), "from "+nodes[0].Name)
 	}},
 	{name: "delay", do: func(t *turn) string {
 		n, delay := t.anyNode(), t.between(10, 250)
@@ -50,6 +52,33 @@ func touching(n *testbed.Node) func(from, to string) bool {
 	return func(from, to string) bool {
 		return (from == n.Name) != (to == n.Name) && from != testbed.Clients && to != testbed.Clients
 	}
+}
+
+func withClients(n *testbed.Node) func(from, to string) bool {
+	return func(from, to string) bool {
+		return from == n.Name && to == testbed.Clients || from == testbed.Clients && to == n.Name
+	}
+}
+
+// partition splits the nodes in two, one to three times with no healing in between.
+func partition(t *turn) string {
+	var sides []string
+	var hits int64
+	lift := func() int64 { return 0 }
+	for range 1 + t.IntN(3) {
+		side := map[string]bool{}
+		for _, n := range t.someNodes() {
+			side[n.Name] = true
+		}
+		rule := &testbed.Rule{Hold: true, Cut: float64(t.IntN(2)), Covers: func(from, to string) bool {
+			return side[from] != side[to] && from != testbed.Clients && to != testbed.Clients
+		}}
+		next := t.Bed.Network.Impose(rule)
+		hits, lift = hits+lift(), next
+		sides = append(sides, strings.Join(slices.Sorted(maps.Keys(side)), " "))
+		t.waitAWhile()
+	}
+	return describeIf(hits+lift() > 0, strings.Join(sides, ", then "))
 }
 
 // impose lets a rule last, and reports whether it disturbed anything.

@@ -19,12 +19,12 @@ var processFaults = []fault{
 	}},
 	{name: "kill-minority", do: func(t *turn) string {
 		nodes, _ := t.roles()
-		return t.kill(nodes[1])
+		return t.kill(nodes[1 : 2+t.IntN(len(nodes)/2)]...)
 	}},
 	{name: "kill-all", do: func(t *turn) string { return t.kill(t.Bed.Nodes...) }},
 	{name: "pause", do: pause},
 	{name: "clock-jump", do: jumpClock},
-	crash("append"), crash("truncate"), crash("sync"), crash("apply"), crash("snapshot"), crash("restore"),
+	crash("append"), crash("truncate"), crash("sync"), crash("apply"), crash("snapshot"), crash("restore"), crash("vote"),
 }
 
 // signalAll signals all the nodes before it waits for any, so that they die together. It returns their
@@ -77,8 +77,16 @@ func crash(point string) fault {
 			t.wait(1000, 1500)
 			lift()
 		}
+		passes := 0
+		if point == "sync" || point == "vote" {
+			passes = t.IntN(3) // Several make one step, and the gaps between them matter.
+		}
+		if point == "vote" {
+			n = nodes[1] // It loses its leader.
+			defer t.Bed.Network.Impose(&testbed.Rule{Covers: touching(nodes[0]), Cut: 1})()
+		}
 		noted := n.Watch(at)
-		n.Order(func(o *chaos.Orders) { o.Crash = at })
+		n.Order(func(o *chaos.Orders) { o.Crash, o.CrashAfter = at, passes })
 		until(t.ctx, 2*time.Second, noted)
 		n.Order(func(o *chaos.Orders) { o.Crash = "" })
 		if !noted() {

@@ -46,7 +46,7 @@ func (r *Result) Operations() string {
 			counts[string(op.Kind)]++
 		}
 	}
-	return tally(counts)
+	return Tally(counts)
 }
 
 // Faults lists those that took effect, by kind.
@@ -55,10 +55,11 @@ func (r *Result) Faults() string {
 	for _, f := range r.History.Faults {
 		counts[f.Kind]++
 	}
-	return tally(counts)
+	return Tally(counts)
 }
 
-func tally(counts map[string]int) string {
+// Tally lists counts by name.
+func Tally(counts map[string]int) string {
 	var parts []string
 	for _, name := range slices.Sorted(maps.Keys(counts)) {
 		parts = append(parts, fmt.Sprint(name, " ", counts[name]))

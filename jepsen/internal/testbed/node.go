@@ -1,13 +1,7 @@
 package testbed
 
 import (
-	"bufio"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
-	"os"
-	"os/exec"
 	"strings"
 	"sync"
 	"syscall"
@@ -16,19 +10,34 @@ import (
 	"github.com/allot/allot/jepsen/internal/history"
 )
 
-// A Node is "allot server", started with the same line every time. Faults may
+// A Machine is a disk, and a way to run a server on it. No method may be called while a server runs.
+type Machine interface {
+	Start(chaos.Orders, *Node) (Process, error)
+	// CutPower loses what was not synced.
+	CutPower() error
+	// EditData lets a function change the data directory for good.
+	EditData(change func(dataDir string) error) error
+}
+
+// A Process is a server that was started. It calls [Node.Note], and [Node.Stopped] if it stops by itself.
+type Process interface {
+	Obey(chaos.Orders)
+	// Signal takes SIGKILL, SIGSTOP and SIGCONT.
+	Signal(syscall.Signal) error
+	Exited() <-chan struct{}
+}
+
+// A Node is a server that is started in the same way every time. Faults may
 // overlap, so each method does what it can in whatever state it finds the node.
 type Node struct {
 	Name string
-	// HTTP and Raft are the addresses of its proxies.
+	// HTTP and Raft are the addresses at which it is reached.
 	HTTP, Raft string
-
-	command  []string
-	dir      string
-	recorder *history.Recorder
+	Machine    Machine
+	Recorder   *history.Recorder
 
 	mu      sync.Mutex // held while the process starts or is killed, and while its files change
-	process *process
+	process Process
 	orders  chaos.Orders
 
 	notesMu sync.Mutex
@@ -36,18 +45,15 @@ type Node struct {
 	excuses int
 }
 
-type process struct {
-	*exec.Cmd
-	orders *json.Encoder
-	exited chan struct{}
-}
+// NoteStopped is noted when a node stops by itself.
+const NoteStopped = "stopped"
 
 func (n *Node) up() bool {
 	if n.process == nil {
 		return false
 	}
 	select {
-	case <-n.process.exited:
+	case <-n.process.Exited():
 		return false
 	default:
 		return true
@@ -65,58 +71,38 @@ func (n *Node) Up() bool {
 func (n *Node) Start() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if !n.up() {
-		n.must(n.start())
+	if n.up() {
+		return
 	}
+	var err error
+	n.process, err = n.Machine.Start(n.orders, n)
+	n.must(err)
 }
 
 func (n *Node) must(err error) {
 	if err != nil {
-		n.recorder.Mishap(fmt.Sprintf("the test itself failed on %s: %v", n.Name, err))
+		n.Recorder.Mishap(fmt.Sprintf("the test itself failed on %s: %v", n.Name, err))
 	}
 }
 
-func (n *Node) start() error {
-	log, err := os.OpenFile(n.dir+".log", os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
-	if err != nil {
-		return err
+// Note counts something that the server has noted.
+func (n *Node) Note(what string) {
+	n.notesMu.Lock()
+	defer n.notesMu.Unlock()
+	if n.notes == nil {
+		n.notes = map[string]int{}
 	}
-	fmt.Fprintln(log, "=== started at", n.recorder.Now())
-	var said strings.Builder
-	cmd := exec.Command(n.command[0], n.command[1:]...)
-	cmd.Env, cmd.Stderr = []string{chaos.DiskVariable + "=" + n.dir}, io.MultiWriter(log, &said)
-	orders, inErr := cmd.StdinPipe()
-	notes, outErr := cmd.StdoutPipe()
-	if err := errors.Join(inErr, outErr, cmd.Start()); err != nil {
-		return errors.Join(err, log.Close())
-	}
-	p := &process{cmd, json.NewEncoder(orders), make(chan struct{})}
-	go func() {
-		defer close(p.exited)
-		defer log.Close()
-		for lines := bufio.NewScanner(notes); lines.Scan(); {
-			n.notesMu.Lock()
-			n.notes[lines.Text()]++
-			n.notesMu.Unlock()
-		}
-		fmt.Fprintln(log, "=== ended:", cmd.Wait(), "at", n.recorder.Now())
-		n.checkExit(cmd.ProcessState, said.String())
-		n.recorder.With(func(h *history.History) { h.Installs += strings.Count(said.String(), "Installed remote snapshot") })
-	}()
-	n.process = p
-	return p.orders.Encode(n.orders)
+	n.notes[what]++
 }
 
-// checkExit lets a node stop only with a message, and only for a cause.
-func (n *Node) checkExit(state *os.ProcessState, said string) {
+// Stopped lets a node stop only in order, with a message, and only for a cause.
+func (n *Node) Stopped(inOrder bool, message string) {
+	n.Note(NoteStopped)
 	n.notesMu.Lock()
 	defer n.notesMu.Unlock()
 	// A restart is the documented cure for a transfer that another fault has interrupted.
-	excused := n.excuses > 0 || strings.Contains(said, "a transfer of leadership is stuck")
-	status, _ := state.Sys().(syscall.WaitStatus)
-	if killed := status.Signal() == syscall.SIGKILL; !killed && (state.ExitCode() != 1 || !excused) {
-		last := max(0, strings.LastIndex(said, "\nallot: "), strings.Index(said, "\npanic: "), strings.Index(said, "\nfatal error: "))
-		n.recorder.Mishap(fmt.Sprintf("%s stopped with %v: %.300q", n.Name, state, said[last:]))
+	if excused := n.excuses > 0 || strings.Contains(message, "a transfer of leadership is stuck"); !inOrder || !excused {
+		n.Recorder.Mishap(fmt.Sprintf("%s stopped at %v with %.300q", n.Name, n.Recorder.Now(), message))
 	}
 }
 
@@ -135,7 +121,7 @@ func (n *Node) AllowExit() (end func()) {
 func (n *Node) Signal(signal syscall.Signal) bool {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	return n.up() && n.process.Process.Signal(signal) == nil
+	return n.up() && n.process.Signal(signal) == nil
 }
 
 // Kill is kill -9. It reports whether the node was up.
@@ -149,25 +135,28 @@ func (n *Node) kill() bool {
 	if !n.up() {
 		return false
 	}
-	_ = n.process.Process.Kill() // It may just have died.
-	<-n.process.exited
+	_ = n.process.Signal(syscall.SIGKILL) // It may just have died.
+	<-n.process.Exited()
 	return true
 }
 
-// CutPower kills the node, and rolls its files back to what it has synced.
+// CutPower kills the node, and loses what it has not synced.
 func (n *Node) CutPower() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.kill()
-	n.must(chaos.NewDisk(n.dir).CutPower())
+	n.must(n.Machine.CutPower())
 }
 
-// EditData kills the node, and lets a function change its data directory for good.
-func (n *Node) EditData(change func(dataDir string) error) {
+// EditData kills the node, and lets a function change its data directory for good, and the orders that it next starts with.
+func (n *Node) EditData(change func(dataDir string) error, orders ...func(*chaos.Orders)) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.kill()
-	n.must(errors.Join(change(dataDir(n.dir)), chaos.NewDisk(n.dir).Settle()))
+	n.must(n.Machine.EditData(change))
+	for _, change := range orders {
+		change(&n.orders)
+	}
 }
 
 // Order changes the faults inside the node. They outlast a restart.
@@ -176,7 +165,7 @@ func (n *Node) Order(change func(*chaos.Orders)) {
 	defer n.mu.Unlock()
 	change(&n.orders)
 	if n.up() {
-		_ = n.process.orders.Encode(n.orders) // If it has just died, the next start gives them.
+		n.process.Obey(n.orders)
 	}
 }
 

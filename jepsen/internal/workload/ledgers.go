@@ -13,7 +13,6 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/allot/allot/allocator"
-	"github.com/allot/allot/allocator/resources"
 	"github.com/allot/allot/client"
 	"github.com/allot/allot/jepsen/internal/history"
 )
@@ -155,18 +154,4 @@ func holdings(offered []allocator.Offer, allocated []allocator.Holding) (list []
 		list = append(list, history.Holding{Framework: h.Framework, Role: h.Role, Task: h.Executor, Amounts: amounts(h.Resources)})
 	}
 	return list
-}
-
-func amounts(bag resources.Bag) history.Amounts {
-	all := history.Amounts{}
-	for r := range bag.All() {
-		name := r.Name
-		if r.Revocable {
-			name += "!"
-		} else if r.Reserved() {
-			name += "@" + r.Role() + "#" + r.Reservations[0].Labels.Labels[0].Value
-		}
-		all[history.Resource(name)] += int64(r.Scalar)
-	}
-	return all
 }

@@ -48,7 +48,7 @@ func (a actor) runMaster(epoch uint64) {
 	a.fleet.Unlock()
 	a.rest.Go(marker.mark)
 	a.rest.Go(func() { m.serve(hearing) })
-	if a.pause(a.busy, 3*time.Second) && epoch > 1 {
+	if a.pause(a.busy, 3*time.Second/time.Duration(max(1, a.Slowness/2))) && epoch > 1 {
 		a.newMaster(alive, epoch-1).open() // It won an earlier election, and comes late.
 	}
 	if a.busy.Err() != nil {
@@ -104,7 +104,7 @@ func (m *master) serve(hearing context.Context) {
 	for _, framework := range frameworks {
 		m.do(history.Op{Key: framework.Framework}, framework)
 	}
-	for chores := time.Tick(40 * time.Millisecond); m.alive.Err() == nil && m.session.Err() == nil; {
+	for chores := time.Tick(m.slowed(40 * time.Millisecond)); m.alive.Err() == nil && m.session.Err() == nil; {
 		select {
 		case event := <-events:
 			m.handleEvent(event)

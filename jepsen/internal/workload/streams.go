@@ -37,7 +37,7 @@ func (a actor) observe() {
 // followRaw carries a cursor from node to node over plain HTTP, where each message shows its index.
 func (a actor) followRaw() {
 	for cursor := ""; a.pause(a.ctx, 50*time.Millisecond); {
-		node := a.IntN(len(a.endpoints))
+		node := a.IntN(len(a.Endpoints))
 		ctx, cancel := context.WithTimeout(a.ctx, time.Duration(300+a.IntN(1500))*time.Millisecond)
 		cursor = a.stream(ctx, node, cursor)
 		cancel()
@@ -46,11 +46,15 @@ func (a actor) followRaw() {
 
 // stream returns the cursor to go on from.
 func (a actor) stream(ctx context.Context, node int, cursor string) string {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+a.endpoints[node]+"/v1/events?after="+cursor, nil)
+	scheme := "http://"
+	if a.TLS != nil {
+		scheme = "https://"
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, scheme+a.Endpoints[node]+"/v1/events?after="+cursor, nil)
 	if err != nil {
 		return cursor
 	}
-	response, err := http.DefaultClient.Do(request)
+	response, err := a.http.Do(request)
 	if err != nil {
 		return cursor
 	}

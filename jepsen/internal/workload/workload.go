@@ -3,9 +3,11 @@ package workload
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,18 +17,29 @@ import (
 	"github.com/allot/allot/jepsen/internal/history"
 )
 
+// A Config says where a workload runs, and how.
+type Config struct {
+	Endpoints []string
+	TLS       *tls.Config // or nil
+	Seed      uint64
+	// Duration is about how long it will run, if that is known.
+	Duration time.Duration
+	// Slowness stretches every pause. Zero is 1.
+	Slowness int
+}
+
 // A Workload is masters, agents, frameworks, operators and readers.
 type Workload struct {
+	Config
 	recorder *history.Recorder
-	seed     uint64
 	// pace stretches the pauses of whatever the history must keep much of, in a long run.
 	pace time.Duration
 
-	endpoints []string
-	cluster   *client.Client
-	nodes     []*client.Client  // each knows one node only
-	sessions  []*client.Session // the operators'
-	fleet     *fleet
+	http     *http.Client
+	cluster  *client.Client
+	nodes    []*client.Client  // each knows one node only
+	sessions []*client.Session // the operators'
+	fleet    *fleet
 
 	// busy ends when no new work is to be made. Calls that are under way go on until ctx does.
 	ctx, busy  context.Context
@@ -36,15 +49,16 @@ type Workload struct {
 	sources         atomic.Uint64
 }
 
-// Start sets the cluster up, and puts it to work for about a duration.
-func Start(ctx context.Context, endpoints []string, recorder *history.Recorder, seed uint64, duration time.Duration) (*Workload, error) {
-	w := &Workload{recorder: recorder, seed: seed, pace: max(1, duration/time.Minute), endpoints: endpoints, fleet: newFleet()}
+// Start sets the cluster up, and puts it to work.
+func Start(ctx context.Context, config Config, recorder *history.Recorder) (*Workload, error) {
+	w := &Workload{Config: config, recorder: recorder, pace: max(1, config.Duration/time.Minute), fleet: newFleet()}
+	w.http = &http.Client{Transport: &http.Transport{TLSClientConfig: config.TLS}}
 	var err error
-	if w.cluster, err = client.New(endpoints); err != nil {
+	if w.cluster, err = client.New(w.Endpoints, client.WithTLS(w.TLS)); err != nil {
 		return nil, err
 	}
-	for _, endpoint := range endpoints {
-		node, err := client.New([]string{endpoint})
+	for _, endpoint := range w.Endpoints {
+		node, err := client.New([]string{endpoint}, client.WithTLS(w.TLS))
 		if err != nil {
 			return nil, err
 		}
@@ -72,7 +86,7 @@ func (w *Workload) setUp() error {
 		context.AfterFunc(w.ctx, func() { _ = sessions[i].Close(w.ctx) }) // It only ends the sender.
 	}
 	_, configureErr := sessions[0].Configure(ctx, allocator.Configure{
-		AllocationIntervalSeconds: new(0.1),
+		AllocationIntervalSeconds: new(w.slowed(100 * time.Millisecond).Seconds()),
 		// Only a wall clock that has jumped can reach this deadline, as masters come every few seconds.
 		AgentReregisterTimeoutSeconds: new(1800.0),
 		Oversubscription:              &allocator.Oversubscription{Estimator: allocator.EstimatorSlack, WindowSeconds: new(1.0)},
@@ -94,6 +108,7 @@ func (w *Workload) setUp() error {
 		w.spawn(&w.producers, fmt.Sprint("reader ", i), func(a actor) { a.readCells(node) })
 		w.spawn(&w.rest, fmt.Sprint("stream ", i), actor.followRaw)
 	}
+	w.spawn(&w.producers, "pipeline", actor.queueCalls)
 	w.spawn(&w.producers, "auditor", actor.audit)
 	w.spawn(&w.producers, "monitor", actor.reportUsage)
 	w.spawn(&w.rest, "observer", actor.observe)
@@ -125,7 +140,7 @@ type actor struct {
 }
 
 func (w *Workload) actor(name string) actor {
-	return actor{Workload: w, Rand: rand.New(rand.NewPCG(w.seed, w.sources.Add(1))), name: name, alive: w.ctx}
+	return actor{Workload: w, Rand: rand.New(rand.NewPCG(w.Seed, w.sources.Add(1))), name: name, alive: w.ctx}
 }
 
 func (w *Workload) spawn(group *sync.WaitGroup, name string, play func(actor)) {
@@ -133,8 +148,13 @@ func (w *Workload) spawn(group *sync.WaitGroup, name string, play func(actor)) {
 	group.Go(func() { play(a) })
 }
 
+func (w *Workload) slowed(d time.Duration) time.Duration {
+	return d * time.Duration(max(1, w.Slowness))
+}
+
 // pause waits for a random time around a mean, and reports whether the context is still alive.
 func (a actor) pause(ctx context.Context, mean time.Duration) bool {
+	mean = a.slowed(mean)
 	select {
 	case <-time.After(mean/2 + time.Duration(a.Int64N(int64(mean)))):
 	case <-ctx.Done():

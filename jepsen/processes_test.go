@@ -5,12 +5,9 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/allot/allot/jepsen/internal/history"
 )
 
 func TestSeedsAreDecimal(t *testing.T) {
@@ -34,10 +31,4 @@ func TestRunningASeedAgainKeepsItsFailure(t *testing.T) {
 	kept, err := filepath.Glob(filepath.Join(dir+"-failed-*", historyFile))
 	require.NoError(t, err)
 	assert.Len(t, kept, 1)
-}
-
-func TestARunThatHasDoneNothingGoesOnForAWhile(t *testing.T) {
-	short := trial{duration: time.Second, recoveryTimeout: time.Minute}
-	assert.True(t, short.unfinished(time.Minute, history.NewRecorder()))
-	assert.False(t, short.unfinished(time.Minute+time.Second, history.NewRecorder()))
 }

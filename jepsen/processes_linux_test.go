@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/allot/allot/jepsen/internal/nemesis"
+	"github.com/allot/allot/jepsen/internal/trial"
 )
 
 // evidenceDir is a temporary directory that outlasts a test that fails.
@@ -28,7 +29,7 @@ func evidenceDir(t *testing.T) string {
 
 func TestAShortRun(t *testing.T) {
 	var output strings.Builder
-	err := runTrials(t.Context(), &output, trial{seed: 1, faults: nemesis.Names(), duration: 12 * time.Second, recoveryTimeout: time.Minute}, 1, evidenceDir(t))
+	err := runProcesses(t.Context(), &output, trial.Plan{Seed: 1, Faults: nemesis.Names(), Duration: 4 * time.Second, Patience: time.Minute}, 1, evidenceDir(t))
 	t.Log(output.String())
 	require.NoError(t, err)
 }

@@ -1,0 +1,81 @@
+package simulation
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/allot/allot/jepsen/chaos"
+	"github.com/allot/allot/jepsen/internal/nemesis"
+	"github.com/allot/allot/jepsen/internal/trial"
+)
+
+// A Setup is all that a seed chooses before its simulation starts.
+type Setup struct {
+	trial.Plan
+	nodes             int
+	tls               bool
+	latency, syncTime time.Duration
+	sizes             map[chaos.SizeName]int
+	stateEvery        uint64
+}
+
+// The last of each is the usual one, or stands for it.
+var sizeChoices = []struct {
+	name    chaos.SizeName
+	choices []int
+}{
+	{chaos.AppendEntries, []int{2, 8, 256}},
+	{chaos.AppendBytes, []int{1, 500, 4 << 20}},
+	{chaos.TrailingEntries, []int{1, 4, 16, 64, 256}},
+	{chaos.SnapshotEntries, []int{8, 32, 128, 8192}},
+	{chaos.SnapshotMillis, []int{200, 500, 2000}},
+	{chaos.JournalSectors, []int{4, 32, 128}},
+	{chaos.EntriesInFlight, []int{1, 2, 4}},
+	{chaos.EntryBytes, []int{1000, 256 << 10}},
+	{chaos.EntryWork, []int{200, 2000, 400_000}},
+	{chaos.BatchPartBytes, []int{1, 300, 512 << 10}},
+	{chaos.PlanPartBytes, []int{1, 200, 16 << 10}},
+	{chaos.BatchCalls, []int{1, 3, 8, 1024}},
+	{chaos.CallsToSendAhead, []int{1, 1, 4, 256}},
+	{chaos.Window, []int{1, 2, 4, 4}},
+	{chaos.EventHistory, []int{4, 64, 1 << 18}},
+}
+
+// faultsInASeed is about how many take effect.
+const faultsInASeed = 52
+
+// Draw returns a seed's setup. Most seeds leave out half of the faults, since some hide what others would bring out.
+func Draw(seed uint64) Setup {
+	r := rand.New(rand.NewPCG(seed, 1))
+	s := Setup{
+		Plan:  trial.Plan{Seed: seed, Faults: nemesis.Names(), Count: faultsInASeed, Slowness: 4, Patience: time.Minute, Disaster: r.IntN(4) == 0},
+		nodes: []int{3, 3, 5}[r.IntN(3)], tls: r.IntN(32) == 0, sizes: map[chaos.SizeName]int{}, stateEvery: 64,
+		latency:  []time.Duration{200, 1000, 5000}[r.IntN(3)] * time.Microsecond,
+		syncTime: []time.Duration{100, 1000, 4000}[r.IntN(3)] * time.Microsecond,
+	}
+	for _, size := range sizeChoices {
+		s.sizes[size.name] = size.choices[r.IntN(len(size.choices))]
+	}
+	if r.IntN(4) > 0 {
+		r.Shuffle(len(s.Faults), func(i, j int) { s.Faults[i], s.Faults[j] = s.Faults[j], s.Faults[i] })
+		s.Faults = s.Faults[:len(s.Faults)/2]
+	}
+	if s.tls { // A certificate is not valid at every date.
+		s.Faults = slices.DeleteFunc(s.Faults, func(name string) bool { return name == "clock-jump" })
+	}
+	if r.IntN(16) == 0 { // It costs several times all the rest.
+		s.stateEvery, s.Count = 1, s.Count/2
+	}
+	return s
+}
+
+func (s Setup) String() string {
+	parts := []string{fmt.Sprint(s.nodes, " nodes"), fmt.Sprint("TLS ", s.tls), fmt.Sprint("messages take ", s.latency), fmt.Sprint("syncs ", s.syncTime)}
+	for _, size := range sizeChoices {
+		parts = append(parts, fmt.Sprint(s.sizes[size.name], " ", size.name))
+	}
+	return strings.Join(parts, ", ")
+}

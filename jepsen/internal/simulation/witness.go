@@ -1,0 +1,60 @@
+package simulation
+
+import (
+	"math"
+
+	"github.com/allot/allot/jepsen/internal/check"
+	"github.com/allot/allot/jepsen/internal/history"
+)
+
+// A witness passes what one process does on to the checker of replicas, until the process dies.
+type witness struct {
+	*process
+	oldCopy  bool
+	store    history.Store
+	restored bool // and it has applied nothing since
+}
+
+// check calls a function with the checker, while there is something to check.
+func (w *witness) check(use func(*check.Replicas)) {
+	if !w.dead() && !w.world.rewound {
+		use(w.world.replicas)
+	}
+}
+
+func (w *witness) Opened(store history.Store) {
+	w.store = store
+	if w.oldCopy {
+		w.Deleting(store.Last+1, math.MaxUint64)
+	}
+	w.check(func(r *check.Replicas) { r.Opened(store.Self, store) })
+}
+
+func (w *witness) Stored(index, term uint64) {
+	if w.store.Self != "" {
+		w.check(func(r *check.Replicas) { r.Stored(w.store.Self, index, term) })
+	}
+}
+
+func (w *witness) Deleting(first, last uint64) {
+	w.check(func(r *check.Replicas) { r.Deleting(w.store.Self, first, last) })
+}
+
+func (w *witness) Stood(term uint64, candidate string) {
+	w.check(func(r *check.Replicas) { r.Stood(term, candidate) })
+}
+
+func (w *witness) Restored() {
+	w.restored = true
+}
+
+// Applied looks at the log after a snapshot was installed, since by now the node has had time to drop a stale one.
+func (w *witness) Applied(a history.Applied) {
+	w.check(func(r *check.Replicas) {
+		if w.restored {
+			r.Snapshotted(w.store.Self, w.store)
+		}
+		r.Applied(w.node.Name, a, w.node.Recorder.Now())
+	})
+	w.restored = false
+}
