@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"math/rand/v2"
 	"slices"
 	"sync"
 	"time"
@@ -30,14 +29,12 @@ func (n *Nemesis) Disaster(ctx context.Context, seed uint64, names []string, rew
 	t, kind, start := &turn{n, d.Rand, ctx}, "restore", n.Recorder.Now()
 	// underFaults runs a step beside some faults, and then repairs the cluster.
 	underFaults := func(step func() error) error {
-		var group sync.WaitGroup
-		for _, f := range d.deal(min(3, len(d.all))) {
-			t := &turn{n, rand.New(rand.NewPCG(seed, d.Uint64())), ctx}
-			group.Go(func() { t.runFault(f) })
-		}
-		t.wait(200, 800)
+		var faults sync.WaitGroup
+		delay := t.between(200, 800)
+		faults.Go(func() { n.runRound(ctx, d, d.deal(min(3, len(d.all))), 3) })
+		t.sleep(delay)
 		err := step()
-		group.Wait()
+		faults.Wait()
 		return errors.Join(err, n.Repair(ctx))
 	}
 	var want map[string]string

@@ -126,7 +126,7 @@ func rollBack(t *turn) string {
 		return err
 	})
 	n.Start()
-	t.wait(800, 1500)
+	t.wait(1200, 2400)
 	told := n.Watch(chaos.NoteTold)
 	n.EditData(func(dir string) error { return errors.Join(os.RemoveAll(dir), os.CopyFS(dir, old)) }, func(o *chaos.Orders) { o.OldCopy = true })
 	n.Start()

@@ -2,13 +2,12 @@ package nemesis
 
 import (
 	"context"
-	"time"
 )
 
 var memberFaults = []fault{
 	{name: "transfer", do: func(t *turn) string {
 		nodes, led := t.rolesWithLeader()
-		ctx, cancel := context.WithTimeout(t.ctx, 2*time.Second)
+		ctx, cancel := context.WithTimeout(t.ctx, t.fixed(2000))
 		defer cancel()
 		return describeIf(t.Client.TransferLeadership(ctx, nodes[1].Name) == nil && led, nodes[0].Name+" to "+nodes[1].Name)
 	}},
@@ -16,7 +15,7 @@ var memberFaults = []fault{
 	{name: "replace-member", costsACopy: true, do: func(t *turn) string {
 		n := t.victim()
 		defer n.AllowExit()()
-		ctx, cancel := context.WithTimeout(t.ctx, 3*time.Second)
+		ctx, cancel := context.WithTimeout(t.ctx, t.fixed(3000))
 		defer cancel()
 		err := t.Client.RemoveMember(ctx, n.Name)
 		t.waitAWhile()

@@ -5,8 +5,9 @@ import (
 	"context"
 	"math/rand/v2"
 	"slices"
-	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/allot/allot/client"
 	"github.com/allot/allot/jepsen/internal/history"
@@ -39,6 +40,8 @@ type Nemesis struct {
 	Recorder *history.Recorder
 	// Patience is how long a cluster without faults may take to be whole again.
 	Patience time.Duration
+	// Dense halves every time, and lets more faults overlap.
+	Dense bool
 
 	// damaged runs on damaged files, and may stop at any time, until forgive is called. No other node's data may be lost meanwhile.
 	damaged *testbed.Node
@@ -53,20 +56,17 @@ type turn struct {
 	ctx context.Context
 }
 
-// Run injects the faults of some names in a shuffled order, up to four at a time. It repairs the cluster after a group
-// that has cost a copy, and after some others. It goes on for as long as more returns true and the repair succeeds.
+// Run injects the faults of some names in a shuffled order, in rounds. A round has up to four
+// series of faults side by side, and ends with a repair. It goes on for as long as more returns true and the repair succeeds.
 func (n *Nemesis) Run(ctx context.Context, seed uint64, names []string, more func() bool) {
 	d := newDealer(seed, names)
-	for whole := true; ctx.Err() == nil && (!whole || more()); {
-		var group sync.WaitGroup
-		hand := d.deal(1 + d.IntN(4))
-		for _, f := range hand {
-			t := &turn{n, rand.New(rand.NewPCG(seed, d.Uint64())), ctx}
-			group.Go(func() { t.runFault(f) })
+	for ctx.Err() == nil && more() {
+		width, size := 1+d.IntN(3), 1+d.IntN(4)
+		if n.Dense {
+			width, size = 2+d.IntN(3), 6+d.IntN(12)
 		}
-		group.Wait()
-		whole = d.IntN(3) == 0 || slices.ContainsFunc(hand, func(f fault) bool { return f.costsACopy }) || !more()
-		if whole && n.Repair(ctx) != nil {
+		n.runRound(ctx, d, d.deal(size), width)
+		if n.Repair(ctx) != nil {
 			return
 		}
 	}
@@ -76,7 +76,18 @@ func (n *Nemesis) Run(ctx context.Context, seed uint64, names []string, more fun
 	}
 }
 
-// A dealer gives out each fault once before it gives out any again.
+// runRound runs some faults, so many at a time.
+func (n *Nemesis) runRound(ctx context.Context, d *dealer, hand []fault, width int) {
+	var round errgroup.Group
+	round.SetLimit(width)
+	for _, f := range hand {
+		t := &turn{n, rand.New(rand.NewPCG(d.Uint64(), 0)), ctx}
+		round.Go(func() error { t.runFault(f); return nil })
+	}
+	_ = round.Wait() // None fails.
+}
+
+// A dealer goes through all the faults before it gives out any again.
 type dealer struct {
 	*rand.Rand
 	all, deck []fault
@@ -86,18 +97,21 @@ func newDealer(seed uint64, names []string) *dealer {
 	return &dealer{Rand: rand.New(rand.NewPCG(seed, 0)), all: slices.DeleteFunc(slices.Clone(faults), func(f fault) bool { return !slices.Contains(names, f.name) })}
 }
 
-// deal returns up to some number of faults, of which at most one costs a copy.
+// deal returns some faults, of which at most one costs a copy. That comes early, so that the others overlap with its aftermath.
 func (d *dealer) deal(size int) (hand []fault) {
-	for copyLost := false; len(hand) < size; {
+	copyLost := false
+	for range size {
 		if len(d.deck) == 0 {
 			d.deck = slices.Clone(d.all)
 			d.Shuffle(len(d.deck), func(i, j int) { d.deck[i], d.deck[j] = d.deck[j], d.deck[i] })
 		}
-		f := d.deck[0]
-		if copyLost && f.costsACopy {
-			break
+		switch f := d.deck[0]; {
+		case !f.costsACopy:
+			hand = append(hand, f)
+		case !copyLost:
+			hand, copyLost = slices.Insert(hand, d.IntN(len(hand)/2+1), f), true
 		}
-		hand, d.deck, copyLost = append(hand, f), d.deck[1:], copyLost || f.costsACopy
+		d.deck = d.deck[1:]
 	}
 	return hand
 }
@@ -112,16 +126,25 @@ func (t *turn) runFault(f fault) {
 	}
 }
 
-func (t *turn) between(leastMillis, mostMillis int) time.Duration {
-	return time.Duration(leastMillis+t.IntN(mostMillis-leastMillis+1)) * time.Millisecond
+func (t *turn) fixed(millis int) time.Duration {
+	if t.Dense {
+		return time.Duration(millis) * time.Millisecond / 2
+	}
+	return time.Duration(millis) * time.Millisecond
 }
 
-func (t *turn) wait(leastMillis, mostMillis int) {
+func (t *turn) between(leastMillis, mostMillis int) time.Duration {
+	return t.fixed(leastMillis + t.IntN(mostMillis-leastMillis+1))
+}
+
+func (t *turn) sleep(d time.Duration) {
 	select {
-	case <-time.After(t.between(leastMillis, mostMillis)):
+	case <-time.After(d):
 	case <-t.ctx.Done():
 	}
 }
+
+func (t *turn) wait(leastMillis, mostMillis int) { t.sleep(t.between(leastMillis, mostMillis)) }
 
 // waitAWhile waits for as long as a fault should last, which is from less than one election timeout to
 // several.
@@ -158,7 +181,7 @@ func (t *turn) roles() (nodes []*testbed.Node, led bool) {
 }
 
 func (t *turn) leaderFirst(nodes []*testbed.Node) (led bool) {
-	ctx, cancel := context.WithTimeout(t.ctx, 200*time.Millisecond)
+	ctx, cancel := context.WithTimeout(t.ctx, t.fixed(200))
 	defer cancel()
 	var term uint64
 	for _, s := range t.Client.Status(ctx) {
@@ -175,7 +198,7 @@ func (t *turn) leaderFirst(nodes []*testbed.Node) (led bool) {
 func (t *turn) rolesWithLeader() (nodes []*testbed.Node, led bool) {
 	// It shuffles once, however long it waits, so that the turn's later draws stay the seed's.
 	nodes, led = t.roles()
-	return nodes, led || until(t.ctx, 2*time.Second, func() bool { return t.leaderFirst(nodes) })
+	return nodes, led || until(t.ctx, t.fixed(2000), func() bool { t.sleep(t.fixed(100)); return t.leaderFirst(nodes) })
 }
 
 // describeIf returns the description of a fault if it took effect, and "" otherwise.

@@ -87,7 +87,7 @@ func crash(point string) fault {
 		}
 		noted := n.Watch(at)
 		n.Order(func(o *chaos.Orders) { o.Crash, o.CrashAfter = at, passes })
-		until(t.ctx, 2*time.Second, noted)
+		until(t.ctx, t.fixed(2000), noted)
 		n.Order(func(o *chaos.Orders) { o.Crash = "" })
 		if !noted() {
 			return ""

@@ -18,6 +18,9 @@ import (
 	"github.com/allot/allot/server"
 )
 
+// electionTimeout is half of the default, and the faults are shorter to match, so that a seed has more of them for its cost.
+const electionTimeout = 150 * time.Millisecond
+
 // A machine runs one node's servers, one after another.
 type machine struct {
 	world       *world
@@ -62,7 +65,7 @@ func (m *machine) Start(orders chaos.Orders, node *testbed.Node) (testbed.Proces
 	w, dir := m.world, m.disk.dir
 	p := &process{machine: m, id: len(w.processes), node: node, exited: make(chan struct{})}
 	p.server, w.processes = &chaos.Server{Host: p}, append(w.processes, p)
-	config := cluster.Config{Name: node.Name, DataDir: dataDir(dir), Advertise: node.Raft, Logger: p.logger()}
+	config := cluster.Config{Name: node.Name, DataDir: dataDir(dir), Advertise: node.Raft, ElectionTimeout: electionTimeout, Logger: p.logger()}
 	if !orders.Alone {
 		config.Peers, p.server.Witness = w.peers, &witness{process: p, oldCopy: orders.OldCopy}
 	}

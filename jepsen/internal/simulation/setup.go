@@ -51,8 +51,10 @@ const faultsInASeed = 52
 func Draw(seed uint64) Setup {
 	r := rand.New(rand.NewPCG(seed, 1))
 	s := Setup{
-		Plan:  trial.Plan{Seed: seed, Faults: nemesis.Names(), Count: faultsInASeed, Slowness: 4, Patience: time.Minute, Disaster: r.IntN(4) == 0},
-		nodes: []int{3, 3, 5}[r.IntN(3)], tls: r.IntN(32) == 0, sizes: map[chaos.SizeName]int{}, stateEvery: 64,
+		Plan: trial.Plan{
+			Seed: seed, Faults: nemesis.Names(), Count: faultsInASeed, Slowness: []int{4, 10, 10, 16, 16}[r.IntN(5)], Dense: true, Patience: time.Minute, Disaster: r.IntN(8) == 0,
+		},
+		nodes: []int{3, 3, 3, 5}[r.IntN(4)], tls: r.IntN(64) == 0, sizes: map[chaos.SizeName]int{}, stateEvery: 32,
 		latency:  []time.Duration{200, 1000, 5000}[r.IntN(3)] * time.Microsecond,
 		syncTime: []time.Duration{100, 1000, 4000}[r.IntN(3)] * time.Microsecond,
 	}

@@ -84,6 +84,7 @@ func Run(t *testing.T, setup Setup, log io.Writer) (h *history.History, _ check.
 
 func inBubble(t *testing.T, seed uint64, run func()) {
 	runtime.GC()
+	runtime.GC() // Two empty every sync.Pool, whose buffers decide how writes are split.
 	Runtime.Seed(2*seed + 1)
 	defer Runtime.Seed(0)
 	// A node whose disk has failed leaves goroutines behind, which synctest reports with a panic.
@@ -108,13 +109,13 @@ func (w *world) run() (h *history.History, err error) {
 	err = w.Plan.Run(ctx, bed, recorder)
 	bed.Close()
 	recorder.With(func(recorded *history.History) { h = new(*recorded) })
-	time.Sleep(15 * time.Second) // The servers and the clients end their goroutines.
+	time.Sleep(6 * time.Second) // The servers and the clients end their goroutines.
 	return h, err
 }
 
 // collectGarbage does so only while every goroutine is blocked, since the collector would otherwise change their order.
 func collectGarbage(ctx context.Context) {
-	for ; ctx.Err() == nil; time.Sleep(5 * time.Second) {
+	for ; ctx.Err() == nil; time.Sleep(10 * time.Second) {
 		synctest.Wait()
 		runtime.GC()
 	}

@@ -24,6 +24,8 @@ type Plan struct {
 	Count    int
 	// Slowness stretches the workload's pauses. Zero is 1.
 	Slowness int
+	// Dense is as in [nemesis.Nemesis].
+	Dense bool
 	// Patience is how long a cluster without faults may take to recover.
 	Patience time.Duration
 	// Disaster ends the run with a restore or a recovery, after it has called Rewinding if that is set.
@@ -37,7 +39,7 @@ func (p Plan) Run(ctx context.Context, bed *testbed.Testbed, recorder *history.R
 	if err != nil {
 		return err
 	}
-	n := &nemesis.Nemesis{Bed: bed, Client: operator, Recorder: recorder, Patience: p.Patience}
+	n := &nemesis.Nemesis{Bed: bed, Client: operator, Recorder: recorder, Patience: p.Patience, Dense: p.Dense}
 	if err := n.Repair(ctx); err != nil {
 		return fmt.Errorf("the cluster did not form: %w", err)
 	}
@@ -75,7 +77,7 @@ func (p Plan) unfinished(elapsed time.Duration, recorder *history.Recorder) (mor
 
 // recordEnd records the end once the world has come to rest, or else as it last was.
 func recordEnd(ctx context.Context, w *workload.Workload, recorder *history.Recorder) error {
-	for {
+	for pause := 100 * time.Millisecond; ; pause += pause / 4 {
 		end, err := w.End(ctx)
 		settled := err == nil && check.Settled(end).Passed()
 		if end != nil {
@@ -88,7 +90,7 @@ func recordEnd(ctx context.Context, w *workload.Workload, recorder *history.Reco
 			return nil
 		}
 		select {
-		case <-time.After(100 * time.Millisecond):
+		case <-time.After(pause):
 		case <-ctx.Done():
 			return errors.Join(errors.New("it did not come to rest"), err)
 		}
