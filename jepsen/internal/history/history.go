@@ -18,6 +18,7 @@ type History struct {
 	Launches []Launch
 	// Performed has an entry for each time that an agent carried out an operation.
 	Performed []string
+	Fleet     Fleet
 	// Installs counts the snapshots that followers took from a leader.
 	Installs int
 	// Mishaps are nodes that stopped without a cause, and recoveries that did not come.
@@ -75,6 +76,8 @@ type Op struct {
 	Epoch  uint64 `json:",omitzero"` // a master's
 	// Unreserves is the label that an accept gives up, if any.
 	Unreserves string `json:",omitzero"`
+	// Destroys is the volume that an accept destroys, if any.
+	Destroys string `json:",omitzero"`
 
 	Call, Return time.Duration
 	Outcome      Outcome
@@ -98,7 +101,7 @@ type Fault struct {
 // Amounts are in thousandths, and never zero.
 type Amounts map[Resource]int64
 
-// A Resource is a name, with "!" if it is revocable, or with "@role#label" if it is reserved.
+// A Resource is a name, with "!" if it is revocable, or with "@role#label" if it is reserved. A disk may have more parts.
 type Resource string
 
 // A Ledger is the state as one read gave it.
@@ -120,6 +123,10 @@ type Agent struct {
 	Version          uint64
 	Total, Available Amounts
 	Holdings         []Holding
+	Overdrawn        bool `json:",omitzero"`
+	// Window is the start of its maintenance, and Asked are the frameworks with an inverse offer that they have not answered.
+	Window float64  `json:",omitzero"`
+	Asked  []string `json:",omitzero"`
 }
 
 // Removed reports whether the agent is unreachable or gone.
@@ -130,6 +137,8 @@ type Holding struct {
 	Framework, Role string
 	Task            string `json:",omitzero"`
 	Amounts         Amounts
+	Offered         uint64 `json:",omitzero"` // the index at which an offer was made
+	Converting      bool   `json:",omitzero"` // It is neither, but what a disk operation consumes.
 }
 
 // A Stream is what one connection for events gave, after a cursor's index.
