@@ -50,7 +50,8 @@ func drawCheaply() uint32 { if gp := getg(); gp.bubble != nil { return uint32(dr
 	// Each goroutine has its own random numbers. Maps get one for each process, since how many are made depends on what is cached.
 	after("std/runtime/rand.go", "func rand() uint64 {", "if gp := getg(); gp.bubble != nil { return (runSeed + uint64(gp.process)) * 0x9e3779b97f4a7c15 | 1 }"),
 	{"std/runtime/select.go", "cheaprandn(uint32(norder + 1))", "drawCheaply() % uint32(norder+1)"},
-	{"std/runtime/time.go", "t.rand = cheaprand()", "t.rand = drawCheaply()"},
+	{"std/runtime/time.go", "t.rand = cheaprand()", "_ = t"}, // How often this runs depends on all other timers.
+	after("std/runtime/time.go", "func (t *timer) init(f func(arg any, seq uintptr, delay int64), arg any) {", "if getg().bubble != nil { t.rand = drawCheaply() }"),
 	{"std/math/rand/rand.go", "runtime_rand runtime.rand\n", "runtime_rand runtime.Draw\n"},
 	{"std/math/rand/v2/rand.go", "runtime_rand runtime.rand\n", "runtime_rand runtime.Draw\n"},
 	{"std/os/tempfile.go", "runtime_rand runtime.rand\n", "runtime_rand runtime.Draw\n"},

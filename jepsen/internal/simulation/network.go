@@ -78,7 +78,7 @@ func Dial(ctx context.Context, address string) (net.Conn, error) {
 	// Across a partition, a caller does not even learn that the port is closed.
 	fate := n.rules.Fate(from, to, nil, caller.dead())
 	select {
-	case <-time.After(n.draw() + fate.Delay):
+	case <-time.After(n.draw(rand.Uint64()) + fate.Delay):
 	case <-ctx.Done():
 	}
 	for _, lifted := range fate.Holds {
@@ -101,11 +101,12 @@ func Dial(ctx context.Context, address string) (net.Conn, error) {
 }
 
 // draw returns the time that a message takes. Now and then one takes far longer, and those on other connections overtake it.
-func (n *network) draw() time.Duration {
-	if rand.IntN(200) == 0 {
-		return 1 + rand.N(30*n.latency)
+func (n *network) draw(random uint64) time.Duration {
+	const oneIn = 200
+	if random%oneIn == 0 {
+		return 1 + time.Duration(random/oneIn)%(30*n.latency)
 	}
-	return n.latency/4 + rand.N(n.latency*3/4)
+	return n.latency/4 + time.Duration(random/oneIn)%(n.latency*3/4)
 }
 
 // A conn is one end of a connection.
@@ -115,6 +116,8 @@ type conn struct {
 	party   string
 	address netip.AddrPort
 	peer    *conn
+	// random is its own, since net/http closes connections in the order of their addresses.
+	random *rand.PCG
 
 	incoming []segment
 	deadline time.Time
@@ -132,7 +135,7 @@ type segment struct {
 }
 
 func (n *network) newConn(owner *process, party string, address netip.AddrPort) *conn {
-	c := &conn{network: n, owner: owner, party: party, address: address, changed: make(chan struct{}, 1), timer: time.NewTimer(time.Hour)}
+	c := &conn{network: n, owner: owner, party: party, address: address, random: rand.NewPCG(rand.Uint64(), 0), changed: make(chan struct{}, 1), timer: time.NewTimer(time.Hour)}
 	c.timer.Stop()
 	if owner != nil {
 		owner.conns = append(slices.DeleteFunc(owner.conns, func(c *conn) bool { return c.closed }), c)
@@ -214,7 +217,7 @@ func (c *conn) send(data []byte, delay time.Duration) {
 		c.reset, c.peer.reset = true, true
 		c.wake()
 	} else if !c.peer.closed {
-		c.peer.incoming = append(c.peer.incoming, segment{data, time.Now().Add(c.network.draw() + fate.Delay + delay), fate.Holds})
+		c.peer.incoming = append(c.peer.incoming, segment{data, time.Now().Add(c.network.draw(c.random.Uint64()) + fate.Delay + delay), fate.Holds})
 	}
 	c.peer.wake()
 }
