@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"strings"
@@ -8,12 +9,15 @@ import (
 	"github.com/allot/allot/jepsen/internal/history"
 )
 
-// Conserved checks that each resource is in exactly one place, and that no role passes its limit.
+// Conserved checks that each resource is in exactly one place, that no role passes its limit, and that
+// offers leave room for guarantees.
 func Conserved(h *history.History) Verdict {
 	v := Verdict{Checker: "conserved"}
 	for _, l := range h.Ledgers {
 		v.balances(l, h.Limits)
 	}
+	v.disksKeepTheirSize(h.Ledgers)
+	v.headroomIsKept(h.Ledgers, h.Fleet.Guarantees)
 	for _, launch := range h.Launches {
 		for name, amount := range launch.Running {
 			v.expect(amount <= launch.Capacity[name], "with %s, %s ran %v on %v", launch.Task, launch.Agent, launch.Running, launch.Capacity)
@@ -31,6 +35,38 @@ func Conserved(h *history.History) Verdict {
 
 func revocable(r history.Resource) bool { return strings.HasSuffix(string(r), "!") }
 
+func isOffer(h history.Holding) bool { return h.Task == "" && !h.Converting }
+
+// isAway reports whether a resource is of a provider that an agent's total lacks.
+func isAway(agent history.Agent, r history.Resource) bool {
+	for other := range agent.Total {
+		if other.Provider() == r.Provider() {
+			return false
+		}
+	}
+	return r.Provider() != ""
+}
+
+// disksKeepTheirSize finds a disk operation whose result was counted twice, or not at all.
+func (v *Verdict) disksKeepTheirSize(ledgers []history.Ledger) {
+	type place struct{ agent, provider string }
+	first := map[place]int64{}
+	for _, l := range ledgers {
+		sizes := map[place]int64{}
+		for id, agent := range l.Agents {
+			for r, amount := range agent.Total {
+				if r.Name() == "disk" {
+					sizes[place{id, r.Provider()}] += amount
+				}
+			}
+		}
+		for p, size := range sizes {
+			first[p] = cmp.Or(first[p], size)
+			v.expect(size == first[p], "at index %d, the disks of %+v have the size %d, and had %d", l.Index, p, size, first[p])
+		}
+	}
+}
+
 func add(sums map[string]history.Amounts, key string, r history.Resource, amount int64) {
 	if sums[key] == nil {
 		sums[key] = history.Amounts{}
@@ -46,22 +82,26 @@ func (v *Verdict) balances(l history.Ledger, limits map[string]history.Amounts) 
 			v.expect(len(agent.Holdings)+len(agent.Available) == 0, "%s, %s is removed and has %v", where, id, agent.Holdings)
 			continue
 		}
-		free, offered := maps.Collect(maps.All(agent.Total)), history.Amounts{}
+		free, offered, converting := maps.Collect(maps.All(agent.Total)), history.Amounts{}, history.Amounts{}
 		for _, h := range agent.Holdings {
 			for r, amount := range h.Amounts {
 				free[r] -= amount
-				if h.Task == "" {
+				if isOffer(h) {
 					offered[r] += amount
+				} else if h.Converting {
+					converting[r] += amount
 				}
-				name, _, _ := strings.Cut(strings.TrimSuffix(string(r), "!"), "@")
 				add(byFramework, h.Framework, r, amount)
-				add(byRole, h.Role, history.Resource(name), amount)
+				add(byRole, h.Role, r.Name(), amount)
 				add(consumed, h.Role, r, amount)
 			}
 		}
 		// Borrowers keep what was lent beyond a fallen estimate until they are evicted, but no offer does.
+		// So it is with tasks and disk operations on what a failed operation did not make.
+		// Even offers stay when their provider leaves.
 		maps.DeleteFunc(free, func(r history.Resource, left int64) bool {
-			return left == 0 || left < 0 && revocable(r) && offered[r] == 0
+			mayLack := offered[r] == 0 && (revocable(r) || agent.Overdrawn || -left <= converting[r])
+			return left == 0 || left < 0 && (mayLack || isAway(agent, r))
 		})
 		for r, left := range free {
 			v.expect(left > 0, "%s, %s has given out %d thousandths more %s than it has", where, id, -left, r)

@@ -44,3 +44,30 @@ func TestConserved(t *testing.T) {
 		}},
 	})
 }
+
+func TestConservedOnDisks(t *testing.T) {
+	const pool, disk, volume = "disk/p", "disk/p=d", "disk+v@r#x"
+	holding := func(agent history.Agent, held history.Holding, r history.Resource) history.Ledger {
+		held.Framework, held.Role, held.Amounts = "f", "r", history.Amounts{r: 1}
+		agent.Holdings = []history.Holding{held}
+		return history.Ledger{
+			Agents:     map[string]history.Agent{"a": agent},
+			Frameworks: map[string]history.Amounts{"f": held.Amounts}, Roles: map[string]history.Amounts{"r": {"disk": 1}},
+		}
+	}
+	good := func() *history.History {
+		return &history.History{Ledgers: []history.Ledger{
+			holding(history.Agent{Total: history.Amounts{pool: 2}, Available: history.Amounts{pool: 1}}, history.Holding{Converting: true}, pool),
+			holding(history.Agent{Total: history.Amounts{pool: 1, disk: 1}, Available: history.Amounts{pool: 1}}, history.Holding{}, disk),
+			holding(history.Agent{Total: history.Amounts{}, Available: history.Amounts{}}, history.Holding{}, disk),
+			holding(history.Agent{Overdrawn: true}, history.Holding{Task: "t"}, volume),
+		}}
+	}
+	a := func(h *history.History, i int) history.Agent { return h.Ledgers[i].Agents["a"] }
+	judges(t, Conserved, good, map[string]flaw{
+		"available while it is converted": {"left over", func(h *history.History) { a(h, 0).Available[pool] = 2 }},
+		"converted and not consumed":      {"have the size 3, and had 2", func(h *history.History) { a(h, 1).Total[pool], a(h, 1).Available[pool] = 2, 2 }},
+		"a disk that its provider lacks":  {"more disk/p=d than it has", func(h *history.History) { a(h, 2).Total[pool], a(h, 2).Available[pool] = 2, 2 }},
+		"an offer of what was not made":   {"more disk+v@r#x than it has", func(h *history.History) { a(h, 3).Holdings[0].Task = "" }},
+	})
+}

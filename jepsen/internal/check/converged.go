@@ -49,6 +49,7 @@ func Settled(end *history.End) Verdict {
 		v.expect(booked.State == own.State, "%s is %q", id, booked.State)
 		v.expect(booked.Version == own.Version && maps.Equal(total, own.Total), "%s has %v at version %d, and the ledger %v at %d", id, own.Total, own.Version, total, booked.Version)
 		v.expect(maps.EqualFunc(tasks(own), tasks(booked), maps.Equal), "%s runs %v, and the ledger has %v", id, tasks(own), tasks(booked))
+		v.inverseOffersHeard(id, own, booked)
 	}
 	return v
 }

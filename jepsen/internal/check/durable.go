@@ -1,14 +1,11 @@
 package check
 
 import (
-	"cmp"
-	"slices"
-	"strings"
-
 	"github.com/allot/allot/jepsen/internal/history"
 )
 
-// Durable checks that what was acknowledged stays done, and that nothing was done twice.
+// Durable checks that what was acknowledged stays done, and that nothing was done twice. If an agent fails
+// a framework's operation, that is the end of it, but an operator's unreserve is tried until it is done.
 func Durable(h *history.History) Verdict {
 	v := Verdict{Checker: "durable"}
 	performed := map[string]bool{}
@@ -16,12 +13,14 @@ func Durable(h *history.History) Verdict {
 		v.expect(!performed[id], "an agent carried out %s twice", id)
 		performed[id] = true
 	}
-	v.noneComesBack(h.Ledgers)
+	v.noneComesBack(h)
+	v.unreservedIsNotOffered(h)
 	v.expect(h.End != nil, "there is no final state")
 	if h.End == nil {
 		return v
 	}
 	final, reserved := h.End.Ledger.Agents, reservations(h.End.Ledger)
+	remaining, failed := madeIn(h.End.Ledger), failedNames(h.Fleet.Failures)
 	least, most := map[string]int64{}, map[string]int64{}
 	for _, op := range h.Ops {
 		switch ok := op.Outcome == history.OK; {
@@ -30,7 +29,10 @@ func Durable(h *history.History) Verdict {
 		case op.Kind == history.Unreserve && ok:
 			v.expect(reserved[op.Key] == 0, "the unreserve of %s was acknowledged at %v, and it is still there", op.Key, op.Return)
 		case op.Unreserves != "" && ok:
-			v.expect(reserved[op.Unreserves] == 0, "a framework's unreserve of %s was acknowledged at %v, and it is still there", op.Unreserves, op.Return)
+			v.expect(reserved[op.Unreserves] == 0 || failed[op.Unreserves], "a framework's unreserve of %s was acknowledged at %v, and it is still there", op.Unreserves, op.Return)
+		case op.Destroys != "" && ok:
+			_, remains := remaining[op.Destroys]
+			v.expect(!remains || failed[op.Destroys], "the destroy of %s was acknowledged at %v, and it is still there", op.Destroys, op.Return)
 		case op.Kind == history.Queued:
 			v.expect(ok, "queued call %d has the outcome %q: %s", op.Value, op.Outcome, op.Error)
 			v.expect(!ok || op.Cell.Version == op.Value, "queued call %d took effect as number %d", op.Value, op.Cell.Version)
@@ -53,24 +55,10 @@ func reservations(l history.Ledger) map[string]int64 {
 	byLabel := map[string]int64{}
 	for _, agent := range l.Agents {
 		for resource, amount := range agent.Total {
-			if _, label, reserved := strings.Cut(string(resource), "#"); reserved && agent.State != "gone" {
+			if label := resource.Label(); label != "" && agent.State != "gone" {
 				byLabel[label] += amount
 			}
 		}
 	}
 	return byLabel
-}
-
-// noneComesBack relies on each label being reserved once only.
-func (v *Verdict) noneComesBack(ledgers []history.Ledger) {
-	lastSeen := map[string]int{}
-	ledgers = slices.SortedFunc(slices.Values(ledgers), func(a, b history.Ledger) int { return cmp.Compare(a.Index, b.Index) })
-	for i, l := range ledgers {
-		for label := range reservations(l) {
-			if last, seen := lastSeen[label]; seen {
-				v.expect(last == i-1, "%s was gone at index %d, and back at %d", label, ledgers[i-1].Index, l.Index)
-			}
-			lastSeen[label] = i
-		}
-	}
 }

@@ -2,6 +2,7 @@ package workload
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -29,6 +30,8 @@ type fleet struct {
 	pendingGone []string
 	// epoch is that of the newest master that has opened its session.
 	epoch uint64
+	// guaranteed says that Allot has acknowledged the guarantees.
+	guaranteed bool
 }
 
 type agent struct {
@@ -37,6 +40,14 @@ type agent struct {
 	tasks map[string]*task
 	// master is the only one that it listens to, and nil while it is not registered.
 	master *master
+
+	// away has the provider's resources while they are not in the total, and providerMoves counts its comings and goings.
+	away          resources.Bag
+	providerMoves int
+
+	// window is its maintenance, if any. Asked are the frameworks that have heard of it from this master, and not answered.
+	window *allocator.Window
+	asked  []string
 }
 
 type task struct {
@@ -55,7 +66,7 @@ func newFleet() *fleet {
 func (f *fleet) grow() {
 	f.made++
 	id := fmt.Sprint("agent-", f.made)
-	f.agents[id] = &agent{id: id, state: client.AgentState{Total: capacity}, tasks: map[string]*task{}}
+	f.agents[id] = &agent{id: id, state: client.AgentState{Total: capacity.Add(disks).Add(bandwidth)}, tasks: map[string]*task{}}
 }
 
 func (f *fleet) ids() []string {
@@ -93,18 +104,45 @@ func (w *Workload) transmit(deliver func()) {
 func (m *master) sendToAgent(id string, message client.ToAgent) {
 	m.transmit(func() {
 		m.withOwn(id, func(g *agent) {
+			before := g.state.ResourceVersion
 			answer := g.state.Handle(message, func(op allocator.ReportedOperation) error {
 				m.recorder.With(func(h *history.History) { h.Performed = append(h.Performed, op.Framework+"/"+op.ID) })
-				return nil
+				return m.outcome()
 			})
-			m.transmit(func() {
-				select {
-				case m.inbox <- agentMessage{id, answer}:
-				default:
+			for _, op := range answer.Statuses {
+				if op.ResourceVersion > before && op.State == allocator.OperationFailed {
+					m.recordFailure(g, op)
 				}
-			})
+			}
+			m.sendToMaster(g, answer)
 		})
 	})
+}
+
+// sendToMaster carries an agent's message. The caller holds the fleet's lock.
+func (m *master) sendToMaster(g *agent, message client.FromAgent) {
+	sent := agentMessage{g.id, message, g.providerMoves}
+	m.transmit(func() {
+		select {
+		case m.inbox <- sent:
+		default:
+		}
+	})
+}
+
+var errAgentFailed = errors.New("the agent was made to fail it")
+
+// outcome is how an agent's next piece of work ends. Once it is calm, nothing is made to fail.
+func (w *Workload) outcome() error {
+	if w.busy.Err() != nil || rand.IntN(5) > 0 {
+		return nil
+	}
+	return errAgentFailed
+}
+
+func (w *Workload) recordFailure(g *agent, op allocator.ReportedOperation) {
+	failure := history.Failure{Agent: g.id, Resources: amounts(bagOf(op.Operation.Resources...))}
+	w.recorder.With(func(h *history.History) { h.Fleet.Failures = append(h.Fleet.Failures, failure) })
 }
 
 // reportUsage has the load swing, so that resources are lent and taken back.

@@ -12,7 +12,7 @@ import (
 // Each framework has a role of the same name.
 const (
 	web      = "web"
-	db       = "db"       // It reserves and unreserves.
+	db       = "db"       // It reserves and unreserves, and works on disks.
 	borrower = "borrower" // It takes only what is revocable.
 	capped   = "capped"   // It has a limit.
 
@@ -32,6 +32,8 @@ func (m *master) handleEvent(event allocator.Event) {
 	switch {
 	case event.Type == allocator.EventOffer && m.busy.Err() == nil:
 		m.answer(event)
+	case event.Type == allocator.EventInverseOffer:
+		m.answerInverse(event)
 	case event.Type == allocator.EventEviction:
 		m.finish("evict", event.Agent, event.Executor)
 	case event.Type == allocator.EventOperationStatus && event.Role == db && event.State.Terminal():
@@ -44,9 +46,12 @@ func (m *master) newName(prefix string) string {
 	return fmt.Sprintf("%s-%d-%d", prefix, m.epoch, m.made)
 }
 
-// answer declines an offer, or unreserves a part of it, or launches a task on it, or reserves, or both.
+// answer declines an offer, or unreserves a part of it, or launches a task on it, or reserves, or both, or works on its disks.
 func (m *master) answer(offer allocator.Event) {
 	accept := allocator.Accept{Framework: offer.Framework, Offers: []string{offer.ID}, RefuseSeconds: 0.3}
+	if offer.Framework == db && m.IntN(4) > 0 && m.useDisk(offer, accept) {
+		return
+	}
 	cpus := offer.Resources.Filter(func(k *resources.Kind) bool { return k.Name == "cpus" && k.Revocable == (offer.Framework == borrower) })
 	if reserved := slices.Collect(cpus.Filter((*resources.Kind).Dynamic).All()); len(reserved) > 0 && m.IntN(4) == 0 {
 		m.unreserveOffer(accept, reserved[m.IntN(len(reserved))])
@@ -60,9 +65,13 @@ func (m *master) answer(offer allocator.Event) {
 	if choices := slices.Collect(cpus.All()); len(choices) > 0 && m.IntN(3) > 0 {
 		piece := choices[m.IntN(len(choices))]
 		piece.Scalar = min(piece.Scalar, resources.Unit)
-		bag, _ := resources.New(piece) // It comes from a bag.
-		accept.Use = []allocator.Launch{{Executor: m.newName("task"), Resources: bag}}
+		accept.Use = []allocator.Launch{{Executor: m.newName("task"), Resources: bagOf(piece)}}
 	}
+	m.accept(offer, accept)
+}
+
+// accept sends an answer to an offer, and then starts its task, if it has one.
+func (m *master) accept(offer allocator.Event, accept allocator.Accept) {
 	kind := history.Accept
 	if accept.Operations == nil && accept.Use == nil {
 		kind = history.Decline // This is how an offer is declined by its ID.
@@ -85,9 +94,8 @@ func (m *master) answer(offer allocator.Event) {
 
 // unreserveOffer unreserves what an offer has. Once that is acknowledged, it binds as an operator's unreserve does.
 func (m *master) unreserveOffer(accept allocator.Accept, reserved resources.Resource) {
-	bag, _ := resources.New(reserved) // It comes from a bag.
-	accept.Operations = []resources.Operation{resources.Unreserve(bag)}
-	m.do(history.Op{Kind: history.Accept, Key: accept.Offers[0], Unreserves: reserved.Reservations[0].Labels.Labels[0].Value}, accept)
+	accept.Operations = []resources.Operation{resources.Unreserve(bagOf(reserved))}
+	m.do(history.Op{Kind: history.Accept, Key: accept.Offers[0], Unreserves: label(reserved)}, accept)
 }
 
 // finish ends a task, if it runs, and only then gives its resources back.
@@ -102,13 +110,15 @@ func (m *master) finish(why history.Kind, id, name string) {
 	}
 }
 
-// unreserve gives up one of the reservations that an agent has made, whether or not it is in use.
+// unreserve gives up one of the reservations that an agent has made, even if it is in use, has a volume or is away.
 func (m *master) unreserve(id string) {
 	var made []resources.Resource
-	m.withOwn(id, func(g *agent) { made = slices.Collect(g.state.Total.Filter((*resources.Kind).Dynamic).All()) })
+	m.withOwn(id, func(g *agent) {
+		made = slices.Collect(g.state.Total.Add(g.away).Filter((*resources.Kind).Dynamic).All())
+	})
 	if len(made) > 0 {
 		labels := made[m.IntN(len(made))].Reservations[0].Labels
-		m.do(history.Op{Kind: history.Unreserve, Key: labels.Labels[0].Value}, allocator.Unreserve{Role: db, Agent: id, Labels: labels})
+		m.do(history.Op{Kind: history.Unreserve, Key: labels.Labels[0].Value}, allocator.Unreserve{Role: db, Agent: id, Labels: labels, DestroyVolumes: true})
 	}
 }
 

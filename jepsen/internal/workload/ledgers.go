@@ -85,7 +85,7 @@ func (w *Workload) End(ctx context.Context) (*history.End, error) {
 	}
 	for _, id := range w.fleet.ids() {
 		w.fleet.with(id, func(g *agent) bool {
-			end.Agents[id] = history.Agent{State: string(allocator.Registered), Version: g.state.ResourceVersion, Total: amounts(g.state.Total), Holdings: holdings(nil, g.holdings())}
+			end.Agents[id] = g.ownView()
 			return true
 		})
 	}
@@ -110,13 +110,11 @@ func ledger(node string, state client.State) (l history.Ledger, err error) {
 		Frameworks: map[string]history.Amounts{}, Roles: map[string]history.Amounts{}, Weights: map[string]float64{},
 	}
 	for _, a := range state.Agents {
-		l.Agents[a.Agent] = history.Agent{
-			State: string(a.State), Version: a.ResourceVersion, Total: amounts(a.Total), Available: amounts(a.Available), Holdings: holdings(a.Offered, a.Allocated),
-		}
+		l.Agents[a.Agent] = bookedView(a, state.InverseOffers)
 	}
 	for _, f := range state.Frameworks {
 		l.Frameworks[f.Framework] = history.Amounts{}
-		for _, h := range holdings(f.Offered, f.Allocated) {
+		for _, h := range append(holdings(f.Offered, f.Allocated), converting(f.Converting)...) {
 			for resource, amount := range h.Amounts {
 				l.Frameworks[f.Framework][resource] += amount
 			}
@@ -148,7 +146,7 @@ func ledger(node string, state client.State) (l history.Ledger, err error) {
 
 func holdings(offered []allocator.Offer, allocated []allocator.Holding) (list []history.Holding) {
 	for _, o := range offered {
-		list = append(list, history.Holding{Framework: o.Framework, Role: o.Role, Amounts: amounts(o.Resources)})
+		list = append(list, history.Holding{Framework: o.Framework, Role: o.Role, Offered: o.Index, Amounts: amounts(o.Resources)})
 	}
 	for _, h := range allocated {
 		list = append(list, history.Holding{Framework: h.Framework, Role: h.Role, Task: h.Executor, Amounts: amounts(h.Resources)})

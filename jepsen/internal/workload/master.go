@@ -24,6 +24,8 @@ type master struct {
 type agentMessage struct {
 	agent   string
 	message client.FromAgent
+	// providerMoves is the agent's count when it sent the message.
+	providerMoves int
 }
 
 func (a actor) electMasters() {
@@ -101,6 +103,9 @@ func (m *master) serve(hearing context.Context) {
 			}
 		}
 	}()
+	if !m.guarantee() {
+		return
+	}
 	for _, framework := range frameworks {
 		m.do(history.Op{Key: framework.Framework}, framework)
 	}
@@ -116,6 +121,7 @@ func (m *master) serve(hearing context.Context) {
 				m.disturb()
 			} else {
 				m.endReservedTasks()
+				m.settleProviders()
 			}
 		}
 	}
@@ -131,8 +137,15 @@ func (m *master) withOwn(id string, use func(*agent)) bool {
 	})
 }
 
+// receive passes on a message, unless it has nothing to commit.
 func (m *master) receive(l agentMessage) {
-	if l.message.Empty() || !m.withOwn(l.agent, func(*agent) {}) {
+	registered := m.withOwn(l.agent, func(g *agent) {
+		if l.providerMoves < g.providerMoves {
+			l.message.Report = nil // No version orders a provider's moves, so the master must.
+		}
+	})
+	ended := func(op allocator.ReportedOperation) bool { return op.State.Terminal() }
+	if !registered || l.message.Report == nil && !slices.ContainsFunc(l.message.Statuses, ended) {
 		return
 	}
 	m.record(history.Op{Kind: "agent's message", Key: l.agent}, func(*history.Op) error {
@@ -164,6 +177,7 @@ func (m *master) syncFleet() {
 				return false
 			}
 			g.master, report, add.Used = m, g.state.Report(), g.holdings()
+			add.Unavailability, g.asked = g.window, nil
 			return true
 		}) {
 			m.record(history.Op{Kind: "register", Key: id}, func(*history.Op) error { return m.courier.AddAgent(m.alive, add, report) })
@@ -172,9 +186,14 @@ func (m *master) syncFleet() {
 	}
 }
 
-// disturb makes one random thing happen to an agent.
+// disturb makes one random thing happen to an agent, and lets some disk operations end.
 func (m *master) disturb() {
 	id := m.fleet.ids()[m.IntN(fleetSize)]
+	for _, other := range m.fleet.ids() {
+		if m.IntN(4) == 0 {
+			m.finishDiskOperation(other)
+		}
+	}
 	switch n := m.IntN(100); {
 	case n < 3: // Its tasks die with it, or it could bring their role past its limit when it returns.
 		if m.withOwn(id, func(g *agent) { g.master, g.tasks = nil, map[string]*task{} }) {
@@ -186,9 +205,13 @@ func (m *master) disturb() {
 			m.fleet.pendingGone = append(m.fleet.pendingGone, id)
 			m.fleet.grow()
 		})
-	case n < 30:
+	case n < 10:
+		m.changeWindow(id)
+	case n < 20, n < 36 && m.providerIsAway(id):
+		m.moveProvider(id)
+	case n < 36:
 		m.sendToAgent(id, client.ToAgent{Report: true})
-	case n < 50:
+	case n < 54:
 		m.unreserve(id)
 	default:
 		var tasks []allocator.Holding
