@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -22,6 +24,7 @@ import (
 // Once the log behind a snapshot is dropped, the snapshot is a node's only copy
 // of those entries, so the directory that lists its files must have been synced.
 func TestASnapshotSurvivesAPowerCutOnceItsLogIsDropped(t *testing.T) {
+	t.Parallel()
 	binary, err := build.Server(t.Context(), t.TempDir())
 	require.NoError(t, err)
 	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
@@ -37,7 +40,10 @@ func TestASnapshotSurvivesAPowerCutOnceItsLogIsDropped(t *testing.T) {
 	session, err := cluster.OpenSession(ctx)
 	require.NoError(t, err)
 
+	// A copy of a data directory may lack this one while it is empty. The node makes it again, and must sync that too.
 	first := bed.Nodes[0]
+	first.EditData(func(dir string) error { return os.Remove(filepath.Join(dir, "snapshots")) })
+	require.NoError(t, operator.Repair(ctx))
 	dropped := first.Watch("truncate/after")
 	first.Order(func(o *chaos.Orders) { o.Crash = "truncate/after" })
 	var added int

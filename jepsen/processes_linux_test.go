@@ -28,6 +28,7 @@ func evidenceDir(t *testing.T) string {
 }
 
 func TestAShortRun(t *testing.T) {
+	t.Parallel()
 	var output strings.Builder
 	err := runProcesses(t.Context(), &output, trial.Plan{Seed: 1, Faults: nemesis.Names(), Duration: 4 * time.Second, Patience: time.Minute}, 1, evidenceDir(t))
 	t.Log(output.String())
