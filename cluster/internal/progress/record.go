@@ -92,6 +92,9 @@ func (p *Tracker) Load(self storage.Identity) error {
 	}
 	committed, _ := storage.Unframe[EntryID](data, committedOffset)
 	entry, found := p.entryAt(committed.Index)
+	if record.RolledBackBy != stored.RolledBackBy {
+		defer p.Save() // The last process died before it had saved that.
+	}
 
 	p.mu.Lock()
 	defer p.mu.Unlock()

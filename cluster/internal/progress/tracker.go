@@ -73,7 +73,10 @@ func (p *Tracker) noteCommitted(id EntryID) {
 func (p *Tracker) Report(r *raft.Raft) api.Progress {
 	var report api.Progress
 	if r != nil {
-		p.follow(r)
+		// Once a node says that it has caught up, an operator may take another away. A power cut must not undo it then.
+		if caughtUp := p.follow(r); caughtUp {
+			p.Save()
+		}
 		report.LastIndex = r.LastIndex()
 	}
 	p.mu.Lock()
@@ -95,8 +98,8 @@ func (p *Tracker) Report(r *raft.Raft) api.Progress {
 	return report
 }
 
-// follow notes what Raft has committed, and who the members are. Its callers take turns.
-func (p *Tracker) follow(r *raft.Raft) {
+// follow notes what Raft has committed, and who the members are. It reports whether a rollback has just been made good. Its callers take turns.
+func (p *Tracker) follow(r *raft.Raft) (caughtUp bool) {
 	committed, searchedTerm := p.LastCommitted(), p.searchedTerm
 	if index := r.CommitIndex(); index > committed.Index {
 		if entry, found := p.entryAt(index); found {
@@ -124,9 +127,10 @@ func (p *Tracker) follow(r *raft.Raft) {
 		maps.DeleteFunc(next.Peers, func(node string, _ PeerRecord) bool { return leader != "" && !members[node] })
 		if next.RolledBackBy != "" && committed.Term == p.target.Term && committed.Index > p.target.Index && p.target.Term > 0 {
 			p.log.Info("this node has caught up, and votes again")
-			next.RolledBackBy, p.target = "", api.EntryID{}
+			next.RolledBackBy, p.target, caughtUp = "", api.EntryID{}, true
 		}
 	})
+	return caughtUp
 }
 
 // SetTarget chooses the entry that a rolled-back node must get past to have caught up: a

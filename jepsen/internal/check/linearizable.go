@@ -39,7 +39,7 @@ func Linearizable(h *history.History, picture string) Verdict {
 // effect, it does so before any later call of its session is answered.
 func cellOperations(ops []history.Op) map[string][]porcupine.Operation {
 	cells, clients, nextAnswer := map[string][]porcupine.Operation{}, map[string]int{}, map[string]int64{}
-	for _, op := range slices.Backward(ops) {
+	for _, op := range slices.Backward(untilDeferred(ops)) {
 		if !strings.HasPrefix(string(op.Kind), "cell ") || op.Kind == history.CellRead && op.Outcome != history.OK {
 			continue
 		}
@@ -52,6 +52,26 @@ func cellOperations(ops []history.Op) map[string][]porcupine.Operation {
 		cells[op.Key] = append(cells[op.Key], porcupine.Operation{ClientId: clients[op.Client], Input: op, Call: int64(op.Call), Return: nextAnswer[op.Client]})
 	}
 	return cells
+}
+
+// untilDeferred ends each cell's history where an unreserve began that took several steps, which the model does not have.
+func untilDeferred(ops []history.Op) (kept []history.Op) {
+	ends := map[string]time.Duration{}
+	for _, op := range ops {
+		if end, seen := ends[op.Key]; op.Kind == history.CellDeferred && (!seen || op.Call < end) {
+			ends[op.Key] = op.Call
+		}
+	}
+	for _, op := range ops {
+		switch end, ended := ends[op.Key]; {
+		case !ended || op.Return < end:
+			kept = append(kept, op)
+		case op.Call < end:
+			op.Outcome = history.Unknown
+			kept = append(kept, op)
+		}
+	}
+	return kept
 }
 
 var model = (&porcupine.NondeterministicModel{

@@ -63,3 +63,18 @@ func TestRunningOutOfTimeIsAFailure(t *testing.T) {
 	require.False(t, v.Passed())
 	assert.Contains(t, v.Violations[0], "could not be checked in time")
 }
+
+func TestACellIsCheckedUntilAnUnreserveIsDeferred(t *testing.T) {
+	h := &history.History{Ops: []history.Op{
+		cellOp("w", history.CellAdd, 0, history.OK, history.Cell{}),
+		cellOp("w", history.CellReserve, 10, history.OK, history.Cell{Version: 1}),
+		cellOp("r", history.CellRead, 20, history.OK, present(1, 1)),
+		cellOp("w", history.CellUnreserve, 30, history.OK, history.Cell{}),
+		cellOp("w", history.CellDeferred, 30, history.OK, history.Cell{}),
+		cellOp("r", history.CellRead, 40, history.OK, present(1, 1)),
+	}}
+	picture := filepath.Join(t.TempDir(), "picture.html")
+	assert.True(t, Linearizable(h, picture).Passed())
+	h.Ops[2].Cell = present(0, 0)
+	assert.False(t, Linearizable(h, picture).Passed())
+}

@@ -42,6 +42,8 @@ const (
 	CellUnreserve Kind = "cell unreserve"
 	CellRemove    Kind = "cell remove"
 	CellRead      Kind = "cell read"
+	// CellDeferred repeats an unreserve whose reply said that it is pending, as it is when its entry has run out of work.
+	CellDeferred Kind = "cell deferred"
 
 	Remove    Kind = "remove"    // Key is an agent that is never added again.
 	Unreserve Kind = "unreserve" // Key is a label that is never used again.

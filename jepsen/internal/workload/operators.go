@@ -44,6 +44,10 @@ func (a actor) operate(session *client.Session, op history.Op, command allocator
 	ctx, cancel := context.WithTimeout(a.ctx, patience)
 	defer cancel()
 	op, result := a.write(ctx, session, op, command)
+	if op.Kind == history.CellUnreserve && result.State == allocator.OperationPending {
+		op.Kind = history.CellDeferred
+		a.recorder.With(func(h *history.History) { h.Ops = append(h.Ops, op) })
+	}
 	for _, made := range append(result.Operations, allocator.OperationStatus{ID: result.ID}) {
 		if made.ID != "" {
 			session.Queue(ctx, allocator.AcknowledgeOperation{ID: made.ID})
