@@ -77,9 +77,13 @@ func Dial(ctx context.Context, address string) (net.Conn, error) {
 	to := n.owners[target.Addr()]
 	// Across a partition, a caller does not even learn that the port is closed.
 	fate := n.rules.Fate(from, to, nil, caller.dead())
-	select {
-	case <-time.After(n.draw(rand.Uint64()) + fate.Delay):
-	case <-ctx.Done():
+	// Even a dial that is cancelled takes time. Raft repeats one in a tight loop while it shuts down, and nothing would preempt that.
+	time.Sleep(n.draw(rand.Uint64()))
+	if fate.Delay > 0 {
+		select {
+		case <-time.After(fate.Delay):
+		case <-ctx.Done():
+		}
 	}
 	for _, lifted := range fate.Holds {
 		select {

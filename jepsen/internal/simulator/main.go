@@ -2,7 +2,6 @@
 package main
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -44,18 +43,23 @@ func serve(t *testing.T) {
 }
 
 func simulate(t *testing.T, job simulation.Job) (simulation.Result, error) {
-	var said bytes.Buffer
 	var log io.Writer
 	picture := os.DevNull
 	if job.Evidence != "" {
-		log, picture = &said, filepath.Join(job.Evidence, "porcupine.html")
+		// The log is written as it goes, so that it outlasts a panic or a hang.
+		mkdirErr := os.MkdirAll(job.Evidence, 0o700)
+		file, err := os.Create(filepath.Join(job.Evidence, "nodes.log"))
+		if err != nil {
+			return simulation.Result{}, errors.Join(mkdirErr, err)
+		}
+		defer file.Close()
+		log, picture = file, filepath.Join(job.Evidence, "porcupine.html")
 	}
 	chaos.Bug = job.Bug
 	h, replicas, err := simulation.Run(t, simulation.Draw(job.Seed), log)
 	if job.Evidence != "" {
 		data, encodeErr := json.Marshal(h)
-		err = errors.Join(err, encodeErr, os.MkdirAll(job.Evidence, 0o700),
-			os.WriteFile(filepath.Join(job.Evidence, "nodes.log"), said.Bytes(), 0o600), os.WriteFile(filepath.Join(job.Evidence, "history.json"), data, 0o600))
+		err = errors.Join(err, encodeErr, os.WriteFile(filepath.Join(job.Evidence, "history.json"), data, 0o600))
 	}
 	if err != nil {
 		return simulation.Result{}, err
