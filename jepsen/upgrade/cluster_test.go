@@ -34,12 +34,15 @@ type cluster struct {
 	fail context.CancelCauseFunc
 }
 
-func startCluster(t *testing.T, b binary) *cluster {
+func startCluster(t *testing.T, b binary, electionTimeout time.Duration) *cluster {
 	dir, addresses := t.TempDir(), freeAddresses(t, 6)
 	c := &cluster{t: t, endpoints: addresses[:3]}
 	c.ctx, c.fail = context.WithCancelCause(t.Context())
 	for i, name := range []string{"n1", "n2", "n3"} {
-		n := &node{t: t, name: name, dir: filepath.Join(dir, name), http: addresses[i], raft: addresses[3+i], peers: strings.Join(addresses[3:], ",")}
+		n := &node{
+			t: t, name: name, dir: filepath.Join(dir, name), electionTimeout: electionTimeout,
+			http: addresses[i], raft: addresses[3+i], peers: strings.Join(addresses[3:], ","),
+		}
 		n.start(b)
 		t.Cleanup(func() {
 			if n.running() {

@@ -21,6 +21,7 @@ import (
 type node struct {
 	t                            *testing.T
 	name, dir, http, raft, peers string
+	electionTimeout              time.Duration
 
 	binary  binary
 	process *os.Process
@@ -43,9 +44,8 @@ func (n *node) start(b binary) {
 	log, err := os.Create(n.dir + ".log")
 	require.NoError(n.t, err)
 	defer log.Close()
-	// A long election timeout keeps the lead where the test puts it, also on a busy machine.
 	cmd := exec.Command(string(b), "server", "--name", n.name, "--data-dir", n.dir,
-		"--http-addr", n.http, "--raft-addr", n.raft, "--peers", n.peers, "--election-timeout", "1s")
+		"--http-addr", n.http, "--raft-addr", n.raft, "--peers", n.peers, "--election-timeout", n.electionTimeout.String())
 	cmd.Stderr = log
 	require.NoError(n.t, cmd.Start())
 	n.binary, n.process, n.exited = b, cmd.Process, make(chan struct{})

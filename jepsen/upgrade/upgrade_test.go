@@ -5,6 +5,7 @@ package upgrade
 import (
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -13,7 +14,13 @@ import (
 
 func TestRollingUpgradeFromTheLastRelease(t *testing.T) {
 	release, head := buildRelease(t), build(t, repository, "allot-head")
-	c := startCluster(t, release)
+	t.Run("in order", func(t *testing.T) { upgradeInOrder(t, release, head) })
+	t.Run("under faults", func(t *testing.T) { upgradeUnderFaults(t, release, head) })
+}
+
+func upgradeInOrder(t *testing.T, release, head binary) {
+	// A long election timeout keeps the lead where the test puts it, also on a busy machine.
+	c := startCluster(t, release, time.Second)
 	n1, n2, n3 := c.nodes[0], c.nodes[1], c.nodes[2]
 	load := c.startWorkload()
 
