@@ -143,3 +143,14 @@ func TestWaitForAProviderEnds(t *testing.T) {
 		})
 	}
 }
+
+func TestAReservationIsNotOfferedBetweenAFailedDestroyAndItsUnreserve(t *testing.T) {
+	x := small(t, bag("cpus:4").Add(volumeOn(reserved("disk:10", "web"), "v", false)))
+	result := x.ask(Unreserve{Role: "web", DestroyVolumes: true})
+	destroy, unreserve := result.Operations[0], result.Operations[1]
+	x.do(x.says(destroy.ID, OperationFailed))
+	require.Empty(t, x.cycle(), "the second DESTROY comes after the UNRESERVE, so the reservation is in the total")
+	x.do(x.says(unreserve.ID, OperationFailed))
+	require.Equal(t, []string{"offer t-O1 f1 a1 web cpus:4;disk:10"}, x.cycle())
+	x.requireFinishes(result.ID, bag("cpus:4;disk:10"))
+}

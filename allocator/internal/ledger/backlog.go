@@ -249,14 +249,17 @@ func (a *Agent) coversAllocations() bool {
 }
 
 // skipsUnreserve reports that a pending UNRESERVE no longer applies as a whole, which leaves some of its reservations in the total.
-func (a *Agent) skipsUnreserve() bool {
+// With volumes, those under a volume count too: a later DESTROY would bare them while no claim has them.
+func (a *Agent) skipsUnreserve(volumes bool) bool {
 	total := a.ConfirmedTotal().Edit()
+	var skipped []resources.Bag
 	for _, op := range a.Backlog {
 		if !op.Replay(total) && op.Pending() && op.Request.Type == resources.OpUnreserve {
 			if given := op.consumed(); !given.Intersect(total.Among(given)).Empty() {
 				return true
 			}
+			skipped = append(skipped, op.consumed())
 		}
 	}
-	return false
+	return volumes && len(skipped) > 0 && !SumBags(skipped).Intersect(Flatten(a.Total)).Empty()
 }

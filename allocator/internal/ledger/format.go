@@ -54,6 +54,8 @@ const (
 	KeepsOperatorSettings Gate = 2
 	// RecordsChanges has the server keep a record of who changed what.
 	RecordsChanges Gate = 2
+	// An agent is overdrawn while a volume keeps a pending UNRESERVE from applying. Before, the reservation could be offered.
+	overdrawnByVolumes Gate = 2
 )
 
 // Uses reports whether the format in force has what a gate names.

@@ -47,7 +47,7 @@ func (s *State) Settle(d *Draft) {
 	}
 	s.watchReservations(d)
 	s.lend(d)
-	d.Overdrawn = d.Overdrawn && (!d.coversAllocations() || d.skipsUnreserve())
+	d.Overdrawn = d.Overdrawn && (!d.coversAllocations() || d.skipsUnreserve(s.Current.Uses(overdrawnByVolumes)))
 	if s.Current.Uses(CheckEachGrant) && d.mayCostHeadroom() {
 		s.Current.Policy.Changed = s.NextSerial()
 	}
