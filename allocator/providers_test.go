@@ -58,3 +58,25 @@ func TestConvertedDiskKeepsItsReservationBesideAPendingReserve(t *testing.T) {
 		}
 	}
 }
+
+func TestUnreserveReachesADiskThatWasMadeWhileItsProviderWasAway(t *testing.T) {
+	cpus, disk := bag("cpus:1"), forWeb(mounted(10))
+	create := operationOn("d", resources.OpCreateDisk, forWeb(pool(10)))
+	create.TargetType = resources.SourceMount
+	for _, madeFirst := range []bool{true, false} {
+		t.Run(fmt.Sprint("made first ", madeFirst), func(t *testing.T) {
+			x := small(t, cpus.Add(forWeb(pool(10))))
+			x.cycle()
+			x.do(byFramework(create), UpdateAgent{Agent: "a1", Total: &cpus, ResourceVersion: new(uint64(1))})
+			if madeFirst {
+				x.do(x.made(disk))
+			}
+			id := x.ask(unreserveWeb).ID
+			if !madeFirst {
+				x.do(x.made(disk))
+			}
+			x.do(reportAt(1, cpus.Add(disk)))
+			x.requireFinishes(id, cpus, mounted(10))
+		})
+	}
+}

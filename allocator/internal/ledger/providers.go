@@ -37,6 +37,7 @@ func (s *State) trackAway(d *Draft) {
 	if d.State == model.Gone {
 		d.Away = resources.Bag{}
 	}
+	d.convertAway()
 	if !d.Reported || !s.Current.Uses(rememberAwayProviders) {
 		return
 	}
@@ -57,6 +58,22 @@ func (s *State) trackAway(d *Draft) {
 	left = left.Sub(consumedOnDisk(d.Noted))
 	if d.Away = d.Away.Add(left); validate.Bag("", d.Away) != nil {
 		d.Away = left
+	}
+}
+
+// convertAway moves a reservation that is away to what a disk operation has just made of its disk.
+func (d *Draft) convertAway() {
+	if d.Away.Empty() || !slices.ContainsFunc(d.Noted, (*Operation).finishedOnDisk) {
+		return
+	}
+	away := d.Away.Edit()
+	for _, op := range d.Noted {
+		if made := op.Converted(); op.finishedOnDisk() && !made.Empty() && away.Among(op.consumed()).Contains(op.consumed()) {
+			away.Replace(op.consumed(), made.Filter(func(k *resources.Kind) bool { return k.Provider != "" && k.Dynamic() }))
+		}
+	}
+	if converted := away.Bag(); validate.Bag("", converted) == nil {
+		d.Away = converted
 	}
 }
 
