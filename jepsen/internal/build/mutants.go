@@ -8,7 +8,7 @@ type Mutant struct {
 }
 
 // Mutants has at least one for each checker.
-var Mutants = []Mutant{
+var Mutants = append([]Mutant{
 	{"no-deduplication", []edit{
 		{"fsm/batch.go", "\t\t\treturn sofar\n", "if !BUG { return sofar }; sofar = Outcome{}\n"},
 	}},
@@ -71,4 +71,4 @@ var Mutants = []Mutant{
 	{"window-forgets-replies", []edit{
 		{"fsm/batch.go", "back > uint64(len(s.Earlier)):", "back > uint64(len(s.Earlier)) || BUG && back > 0:"},
 	}},
-}
+}, requestMutants...)

@@ -26,7 +26,11 @@ func (v *Verdict) expect(holds bool, format string, args ...any) {
 	}
 }
 
-// All runs every checker. If the history is not linearizable, it draws why in a file.
+// All runs every checker that applies to the history's workload. If the history is not linearizable, it draws why in a file.
 func All(h *history.History, picture string) []Verdict {
-	return []Verdict{Linearizable(h, picture), Durable(h), Conserved(h), Fenced(h), Agreed(h), Converged(h)}
+	all := []Verdict{Linearizable(h, picture), Durable(h), Conserved(h), Agreed(h), Converged(h)}
+	if h.Requests == nil {
+		return append(all, Fenced(h))
+	}
+	return append(all, Elected(h), Whole(h), Booked(h), Once(h), Justified(h), Drained(h), Served(h), Accounted(h))
 }

@@ -14,6 +14,7 @@ var races = map[history.Kind][]history.Outcome{
 	history.CellReserve:   {"not_found"},
 	history.CellUnreserve: {"not_found"},
 	history.Usage:         {"not_found", "agent_gone"},
+	history.RemoveRequest: {"not_found"},
 	"agent's message":     {"not_found"},
 	"register":            {"agent_gone"},
 }
@@ -26,13 +27,15 @@ func Converged(h *history.History) Verdict {
 		v.expect(false, "%s", mishap)
 	}
 	for _, op := range h.Ops {
-		v.expect(op.Outcome == history.OK || op.Outcome == history.Unknown || op.Epoch > 0 && op.Outcome == history.Fenced || slices.Contains(races[op.Kind], op.Outcome),
+		// An elected master also gives up by itself, once it cannot renew its lease.
+		deposed := op.Epoch > 0 && (op.Outcome == history.Fenced || h.Requests != nil && op.Outcome == "session_expired")
+		v.expect(op.Outcome == history.OK || op.Outcome == history.Unknown || deposed || slices.Contains(races[op.Kind], op.Outcome),
 			"%s had its %s of %s refused at %v: %s", op.Client, op.Kind, op.Key, op.Return, op.Error)
 	}
 	return v
 }
 
-// Settled checks that the cluster makes offers again, that nothing is pending,
+// Settled checks that the cluster makes offers again, that nothing is pending or open,
 // and that every agent has the total, version and tasks that the ledger says.
 func Settled(end *history.End) Verdict {
 	v := Verdict{Checker: "converged"}
@@ -40,8 +43,11 @@ func Settled(end *history.End) Verdict {
 	if end == nil {
 		return v
 	}
-	v.expect(len(end.Ledger.Agents[end.Probe].Holdings) > 0, "an agent that was added after the faults is not offered")
+	v.expect(end.Probe == "" || len(end.Ledger.Agents[end.Probe].Holdings) > 0, "an agent that was added after the faults is not offered")
 	v.expect(len(end.Ledger.Pending) == 0, "still pending: %q", end.Ledger.Pending[:min(5, len(end.Ledger.Pending))])
+	for _, request := range end.Ledger.Requests {
+		v.expect(!request.Open(), "still open: %+v", request)
+	}
 	for id, own := range end.Agents {
 		booked := end.Ledger.Agents[id]
 		total := maps.Clone(booked.Total)

@@ -27,6 +27,8 @@ type History struct {
 	Limits map[string]Amounts
 	// Pace is how many times slower than usual the clerks and the auditor went, to bound a long run's history.
 	Pace int
+	// Requests is nil if the masters took offers.
+	Requests *Requests `json:",omitzero"`
 	// End is nil if the cluster did not answer after the faults.
 	End *End
 }
@@ -57,6 +59,8 @@ const (
 	Accept  Kind = "accept"  // Key is an offer.
 	Decline Kind = "decline" // Key is an offer.
 	Usage   Kind = "usage"
+
+	RemoveRequest Kind = "remove request"
 )
 
 // An Outcome is what the client library said.
@@ -116,7 +120,9 @@ type Ledger struct {
 	Frameworks, Roles map[string]Amounts
 	Weights           map[string]float64
 	Offers            []string
-	Pending           []string // operations and evictions
+	Pending           []string  // operations and evictions
+	Requests          []Request `json:",omitzero"`
+	Evicted           []string  `json:",omitzero"` // executors
 }
 
 // An Agent is one in a ledger.
@@ -187,7 +193,7 @@ type End struct {
 	Ledger Ledger
 	// Agents are as they see themselves.
 	Agents map[string]Agent
-	// Probe is an agent that was added after the faults.
+	// Probe is an agent that was added after the faults. It is empty if no framework takes offers.
 	Probe string
 }
 

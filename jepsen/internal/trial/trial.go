@@ -83,7 +83,7 @@ func recordEnd(ctx context.Context, w *workload.Workload, recorder *history.Reco
 		if end != nil {
 			recorder.With(func(h *history.History) {
 				h.End = end
-				settled = settled && check.ReadersAgree(h).Passed()
+				settled = settled && len(check.ReadersAgree(h).Violations) == 0
 			})
 		}
 		if settled {

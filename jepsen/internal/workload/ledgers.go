@@ -61,6 +61,9 @@ func (w *Workload) Probe(ctx context.Context) error {
 		return err
 	}
 	_, err = session.AddAgent(ctx, allocator.AddAgent{Agent: probe, Total: capacity})
+	if err == nil && w.gpus != nil {
+		err = w.probeRequests(ctx, session)
+	}
 	errs := []error{err, session.Close(ctx)}
 	for _, old := range w.sessions {
 		_, err := old.SetWeights(ctx, allocator.SetWeights{Weights: map[string]float64{probe: 2}})
@@ -79,15 +82,14 @@ func (w *Workload) End(ctx context.Context) (*history.End, error) {
 	if err != nil {
 		return nil, err
 	}
-	end := &history.End{Agents: map[string]history.Agent{}, Probe: probe}
+	end := &history.End{Agents: map[string]history.Agent{}}
 	if end.Ledger, err = ledger("the leader", state); err != nil {
 		return nil, err
 	}
-	for _, id := range w.fleet.ids() {
-		w.fleet.with(id, func(g *agent) bool {
-			end.Agents[id] = g.ownView()
-			return true
-		})
+	if w.gpus == nil {
+		w.endOffers(end)
+	} else if err := w.endRequests(ctx, end); err != nil {
+		return nil, err
 	}
 	replicas, err := w.readReplicas(ctx)
 	for _, replica := range replicas {
@@ -96,6 +98,17 @@ func (w *Workload) End(ctx context.Context) (*history.End, error) {
 		}
 	}
 	return end, err
+}
+
+// endOffers adds the agents' own views to an end.
+func (w *Workload) endOffers(end *history.End) {
+	end.Probe = probe
+	for _, id := range w.fleet.ids() {
+		w.fleet.with(id, func(g *agent) bool {
+			end.Agents[id] = g.ownView()
+			return true
+		})
+	}
 }
 
 func digest[T any](value T) (string, error) {
@@ -139,7 +152,9 @@ func ledger(node string, state client.State) (l history.Ledger, err error) {
 	}
 	for _, e := range state.Evictions {
 		l.Pending = append(l.Pending, "the eviction of "+e.Executor)
+		l.Evicted = append(l.Evicted, e.Executor)
 	}
+	l.Requests = requestsOf(state.Requests)
 	l.Digest, err = digest(state)
 	return l, err
 }

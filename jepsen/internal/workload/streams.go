@@ -76,6 +76,7 @@ func (a actor) stream(ctx context.Context, node int, cursor string) string {
 			if cursor == "" {
 				stream.After = message.Index - 1
 			}
+			a.noteMembers(message)
 			stream.Messages, cursor = append(stream.Messages, summarize(message, data)), message.Cursor
 		}
 	}

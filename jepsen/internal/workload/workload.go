@@ -39,7 +39,11 @@ type Workload struct {
 	cluster  *client.Client
 	nodes    []*client.Client  // each knows one node only
 	sessions []*client.Session // the operators'
-	fleet    *fleet
+	// A workload has the fleet of masters that take offers or, if gpus is set, that of masters that run requests.
+	fleet *fleet
+	gpus  *gpuFleet
+	// notedIndex is that of the last message whose members are in the history. The recorder's lock guards it.
+	notedIndex uint64
 
 	// busy ends when no new work is to be made. Calls that are under way go on until ctx does.
 	ctx, busy  context.Context
@@ -100,6 +104,12 @@ func (w *Workload) setUp() error {
 	})
 	w.sessions = sessions[:]
 
+	if !UsesRequests(w.Seed) {
+		w.spawn(&w.producers, "monitor", actor.reportUsage)
+		w.spawn(&w.rest, "elections", actor.electMasters)
+	} else if err := w.setUpRequests(ctx, sessions[1]); err != nil {
+		return err
+	}
 	for i, session := range sessions {
 		w.spawn(&w.producers, fmt.Sprint("operator ", i), func(a actor) { a.writeCells(session) })
 		w.spawn(&w.producers, fmt.Sprint("clerk ", i), func(a actor) { a.makeLastingChanges(session, i) })
@@ -110,9 +120,7 @@ func (w *Workload) setUp() error {
 	}
 	w.spawn(&w.producers, "pipeline", actor.queueCalls)
 	w.spawn(&w.producers, "auditor", actor.audit)
-	w.spawn(&w.producers, "monitor", actor.reportUsage)
 	w.spawn(&w.rest, "observer", actor.observe)
-	w.spawn(&w.rest, "elections", actor.electMasters)
 	return nil
 }
 
