@@ -134,10 +134,10 @@ var errAgentFailed = errors.New("the agent was made to fail it")
 
 // outcome is how an agent's next piece of work ends. Once it is calm, nothing is made to fail.
 func (w *Workload) outcome() error {
-	if w.busy.Err() != nil || rand.IntN(5) > 0 {
-		return nil
+	if w.busy.Err() == nil && rand.IntN(5) == 0 {
+		return errAgentFailed
 	}
-	return errAgentFailed
+	return nil
 }
 
 func (w *Workload) recordFailure(g *agent, op allocator.ReportedOperation) {
