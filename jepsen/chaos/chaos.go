@@ -31,6 +31,7 @@ const (
 	NoteSlowSync = "slow"
 	NoteClock    = "clock"
 	NoteTold     = "told"
+	NoteRaft     = "raft" // It is about to start Raft.
 )
 
 // A Host is what a server runs on: a process, or a simulation of one.
@@ -160,10 +161,14 @@ func Told() {
 	}
 }
 
-// Untold reports whether the server must still wait, because of [Orders.OldCopy].
+// Untold reports whether the server must still wait to start Raft, because of [Orders.OldCopy].
 func Untold() bool {
 	s := Current()
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.orders.OldCopy && !s.told
+	untold := s.orders.OldCopy && !s.told
+	s.mu.Unlock()
+	if !untold {
+		s.note(NoteRaft)
+	}
+	return untold
 }

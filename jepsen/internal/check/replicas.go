@@ -3,6 +3,7 @@ package check
 import (
 	"hash/crc32"
 	"io"
+	"math"
 	"time"
 
 	"github.com/allot/allot/jepsen/internal/history"
@@ -20,6 +21,7 @@ type Replicas struct {
 	committed   map[uint64]outcome
 	stored      map[string]map[uint64]uint64 // by node and index, the term
 	candidacies map[candidacy]bool
+	owed        map[string]uint64 // by node, the last committed entry that it had before a rollback
 }
 
 type outcome struct {
@@ -37,7 +39,7 @@ type candidacy struct {
 func NewReplicas(stateEvery uint64) *Replicas {
 	return &Replicas{
 		Verdict: Verdict{Checker: "replicas"}, StateEvery: stateEvery,
-		committed: map[uint64]outcome{}, stored: map[string]map[uint64]uint64{}, candidacies: map[candidacy]bool{},
+		committed: map[uint64]outcome{}, stored: map[string]map[uint64]uint64{}, candidacies: map[candidacy]bool{}, owed: map[string]uint64{},
 	}
 }
 
@@ -91,14 +93,29 @@ func (r *Replicas) Stood(term uint64, candidate string) {
 	r.candidacies[candidacy{term, candidate}] = true
 }
 
-// Opened checks that a node still has each committed entry that it had stored, and that its vote is one that was asked for.
-func (r *Replicas) Opened(node string, s history.Store) {
-	var had uint64
+func (r *Replicas) lastCommitted(node string) (last uint64) {
 	for index, term := range r.stored[node] {
 		if r.committed[index].term == term {
-			had = max(had, index)
+			last = max(last, index)
 		}
 	}
+	return last
+}
+
+// RolledBack notes that a node starts from an old copy, whose log ends at an index.
+func (r *Replicas) RolledBack(node string, last uint64) {
+	r.owed[node] = max(r.owed[node], r.lastCommitted(node))
+	r.Deleting(node, last+1, math.MaxUint64)
+}
+
+// Voted checks that a node whose log ends at an index has got back what a rollback took.
+func (r *Replicas) Voted(node string, last uint64) {
+	r.expect(last >= r.owed[node], "%s once had the committed entry %d, and votes with a log that ends at %d", node, r.owed[node], last)
+}
+
+// Opened checks that a node still has each committed entry that it had stored, and that its vote is one that was asked for.
+func (r *Replicas) Opened(node string, s history.Store) {
+	had := r.lastCommitted(node)
 	r.expect(s.Last >= had, "%s had stored the committed entry %d, and starts with a log that ends at %d", node, had, s.Last)
 	r.expect(s.VoteTerm == 0 || s.Candidate == s.Self || r.candidacies[candidacy{s.VoteTerm, s.Candidate}],
 		"%s starts with a vote in term %d for %q, which did not stand in it", node, s.VoteTerm, s.Candidate)

@@ -47,3 +47,16 @@ func TestReplicas(t *testing.T) {
 		}
 	}
 }
+
+func TestARolledBackNodeMayVoteOnlyOnceItHasCaughtUp(t *testing.T) {
+	t.Parallel()
+	r := NewReplicas(1)
+	r.Stored("n1", 4, 2)
+	r.Applied("n1", history.Applied{Index: 4, Term: 2, WriteEffects: writing(""), WriteState: writing("")}, 0)
+	r.RolledBack("n1", 3)
+	r.Opened("n1", history.Store{Last: 3, Covered: maps.All(map[uint64]uint64{})})
+	r.Voted("n1", 4)
+	assert.True(t, r.Passed())
+	r.Voted("n1", 3)
+	assert.False(t, r.Passed())
+}

@@ -51,12 +51,29 @@ func damageStopped(t *turn) string {
 	if t.damaged == nil {
 		t.damaged, t.forgive = n, n.AllowExit()
 	}
-	n.EditData(func(dir string) (err error) {
-		what, err = t.damage(dir)
-		return err
-	})
-	n.Start()
-	if until(t.ctx, 500*time.Millisecond, func() bool { return !n.Up() }) {
+	// A node that refuses its files before it has started Raft has done nothing, so it can have them back for another try.
+	const tries = 6
+	var sound fstest.MapFS
+	var started func() bool
+	for try := range tries {
+		n.EditData(func(dir string) (err error) {
+			if try == 0 {
+				sound, err = filesIn(dir)
+				started = n.Watch(chaos.NoteRaft)
+			} else if !started() {
+				err = putBack(dir, sound)
+			}
+			if err == nil {
+				what, err = t.damage(dir)
+			}
+			return err
+		})
+		n.Start()
+		if until(t.ctx, time.Second, func() bool { return started() || !n.Up() }); started() {
+			break
+		}
+	}
+	if !n.Up() {
 		what += ", and it stopped"
 	} else if t.IntN(2) == 0 {
 		ctx, cancel := context.WithTimeout(t.ctx, time.Second)
@@ -66,10 +83,16 @@ func damageStopped(t *turn) string {
 	return describeIf(what != "", n.Name+": "+what)
 }
 
+func putBack(dir string, files fstest.MapFS) error {
+	return errors.Join(os.RemoveAll(dir), os.CopyFS(dir, files))
+}
+
 func filesIn(dir string) (fstest.MapFS, error) {
 	files := fstest.MapFS{}
 	return files, fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil // The node was killed before it had made its directory.
+		} else if err == nil && !entry.IsDir() {
 			files[name] = new(fstest.MapFile)
 			files[name].Data, err = os.ReadFile(filepath.Join(dir, name))
 		}
@@ -128,7 +151,7 @@ func rollBack(t *turn) string {
 	n.Start()
 	t.wait(1200, 2400)
 	told := n.Watch(chaos.NoteTold)
-	n.EditData(func(dir string) error { return errors.Join(os.RemoveAll(dir), os.CopyFS(dir, old)) }, func(o *chaos.Orders) { o.OldCopy = true })
+	n.EditData(func(dir string) error { return putBack(dir, old) }, func(o *chaos.Orders) { o.OldCopy = true })
 	n.Start()
 	if !until(t.ctx, 2*time.Second, told) {
 		t.wipe(n, func(o *chaos.Orders) { o.OldCopy = false })

@@ -27,6 +27,7 @@ var networkFaults = []fault{
 		return describeIf(t.impose(&testbed.Rule{Covers: covers, Hold: true}), "through "+nodes[2].Name)
 	}},
 	{name: "partition", do: partition},
+	{name: "long-absence", do: outlastTerms},
 	{name: "flapping", do: flap},
 	{name: "isolate-clients", do: func(t *turn) string {
 		nodes, _ := t.roles()
@@ -86,6 +87,20 @@ func (t *turn) impose(rule *testbed.Rule) bool {
 	lift := t.Bed.Network.Impose(rule)
 	t.waitAWhile()
 	return lift() > 0
+}
+
+// outlastTerms cuts the leader off until its successor has gone too. Nobody then tries to send it what came right after its own entries.
+func outlastTerms(t *turn) string {
+	nodes, _ := t.rolesWithLeader()
+	absent := nodes[0]
+	lift := t.Bed.Network.Impose(&testbed.Rule{Covers: touching(absent), Cut: 1})
+	t.wait(1000, 2400)
+	if t.leaderFirst(nodes) && nodes[0] != absent {
+		nodes[0].Kill()
+		nodes[0].Start()
+	}
+	t.wait(600, 1200)
+	return describeIf(lift() > 0, absent.Name)
 }
 
 func flap(t *turn) string {

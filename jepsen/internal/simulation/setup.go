@@ -17,6 +17,7 @@ type Setup struct {
 	trial.Plan
 	nodes             int
 	tls               bool
+	clientLoss        float64 // the chance that a send to or from a client cuts its connection, at any time
 	latency, syncTime time.Duration
 	sizes             map[chaos.SizeName]int
 	stateEvery        uint64
@@ -29,9 +30,9 @@ var sizeChoices = []struct {
 }{
 	{chaos.AppendEntries, []int{2, 8, 256}},
 	{chaos.AppendBytes, []int{1, 500, 4 << 20}},
-	{chaos.TrailingEntries, []int{1, 4, 16, 64, 256}},
-	{chaos.SnapshotEntries, []int{8, 32, 128, 8192}},
-	{chaos.SnapshotMillis, []int{200, 500, 2000}},
+	{chaos.TrailingEntries, []int{1, 2, 8, 64, 256}},
+	{chaos.SnapshotEntries, []int{4, 8, 32, 8192}},
+	{chaos.SnapshotMillis, []int{200, 400, 1000}},
 	{chaos.JournalSectors, []int{4, 32, 128}},
 	{chaos.EntriesInFlight, []int{1, 2, 4}},
 	{chaos.EntryBytes, []int{1000, 256 << 10}},
@@ -55,8 +56,9 @@ func Draw(seed uint64) Setup {
 			Seed: seed, Faults: nemesis.Names(), Count: faultsInASeed, Slowness: []int{4, 10, 10, 16, 16}[r.IntN(5)], Dense: true, Patience: time.Minute, Disaster: r.IntN(8) == 0,
 		},
 		nodes: []int{3, 3, 3, 5}[r.IntN(4)], tls: r.IntN(64) == 0, sizes: map[chaos.SizeName]int{}, stateEvery: 32,
-		latency:  []time.Duration{200, 1000, 5000}[r.IntN(3)] * time.Microsecond,
-		syncTime: []time.Duration{100, 1000, 4000}[r.IntN(3)] * time.Microsecond,
+		clientLoss: []float64{0, 0.05}[r.IntN(2)],
+		latency:    []time.Duration{200, 1000, 5000}[r.IntN(3)] * time.Microsecond,
+		syncTime:   []time.Duration{100, 1000, 4000}[r.IntN(3)] * time.Microsecond,
 	}
 	for _, size := range sizeChoices {
 		s.sizes[size.name] = size.choices[r.IntN(len(size.choices))]
@@ -75,7 +77,7 @@ func Draw(seed uint64) Setup {
 }
 
 func (s Setup) String() string {
-	parts := []string{fmt.Sprint(s.nodes, " nodes"), fmt.Sprint("TLS ", s.tls), fmt.Sprint("messages take ", s.latency), fmt.Sprint("syncs ", s.syncTime)}
+	parts := []string{fmt.Sprint(s.nodes, " nodes"), fmt.Sprint("TLS ", s.tls), fmt.Sprint("loss ", s.clientLoss), fmt.Sprint("messages take ", s.latency), fmt.Sprint("syncs ", s.syncTime)}
 	for _, size := range sizeChoices {
 		parts = append(parts, fmt.Sprint(s.sizes[size.name], " ", size.name))
 	}

@@ -124,6 +124,9 @@ func collectGarbage(ctx context.Context) {
 func (w *world) build(recorder *history.Recorder) (*testbed.Testbed, error) {
 	bed := &testbed.Testbed{Network: new(testbed.Network)}
 	w.network = &network{rules: bed.Network, latency: w.latency, owners: map[netip.Addr]string{}, listeners: map[netip.AddrPort]*listener{}}
+	if w.clientLoss > 0 {
+		bed.Network.Impose(&testbed.Rule{Cut: w.clientLoss, Covers: func(from, to string) bool { return from == testbed.Clients || to == testbed.Clients }})
+	}
 	credentials := security.Open()
 	var hosts []string
 	for i := range w.nodes {

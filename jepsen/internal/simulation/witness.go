@@ -1,8 +1,6 @@
 package simulation
 
 import (
-	"math"
-
 	"github.com/allot/allot/jepsen/internal/check"
 	"github.com/allot/allot/jepsen/internal/history"
 )
@@ -25,7 +23,7 @@ func (w *witness) check(use func(*check.Replicas)) {
 func (w *witness) Opened(store history.Store) {
 	w.store = store
 	if w.oldCopy {
-		w.Deleting(store.Last+1, math.MaxUint64)
+		w.check(func(r *check.Replicas) { r.RolledBack(store.Self, store.Last) })
 	}
 	w.check(func(r *check.Replicas) { r.Opened(store.Self, store) })
 }
@@ -42,6 +40,10 @@ func (w *witness) Deleting(first, last uint64) {
 
 func (w *witness) Stood(term uint64, candidate string) {
 	w.check(func(r *check.Replicas) { r.Stood(term, candidate) })
+}
+
+func (w *witness) Voted(last uint64) {
+	w.check(func(r *check.Replicas) { r.Voted(w.store.Self, last) })
 }
 
 func (w *witness) Restored() {

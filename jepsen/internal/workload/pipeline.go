@@ -12,7 +12,7 @@ import (
 // queueCalls makes calls in bursts without waiting for them, so that its session has several batches on their way.
 // Each reserves a unit of one agent, whose version then says how many have taken effect.
 func (a actor) queueCalls() {
-	const agent, longestBurst = "pipeline", 12
+	const agent, longestBurst = "pipeline", 8
 	session, err := a.cluster.OpenSession(a.ctx)
 	if err != nil {
 		return
@@ -21,7 +21,7 @@ func (a actor) queueCalls() {
 	if op, _ := a.write(a.ctx, session, history.Op{Key: agent}, allocator.AddAgent{Agent: agent, Total: units}); op.Outcome != history.OK {
 		return
 	}
-	for queued := 0; a.pause(a.busy, 150*time.Millisecond*a.pace); {
+	for queued := 0; a.pause(a.busy, 100*time.Millisecond*a.pace); {
 		calls := make([]*client.Call, 1+a.IntN(longestBurst))
 		for i := range calls {
 			calls[i] = session.Queue(a.ctx, reserveUnit(agent, agent))
