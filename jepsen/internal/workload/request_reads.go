@@ -48,9 +48,10 @@ func (w *Workload) noteMembers(message api.Message) {
 		}
 		w.notedIndex = message.Index
 		for _, e := range message.Events {
-			if e.Type == allocator.EventPlacement {
+			switch e.Type {
+			case allocator.EventPlacement:
 				r.Placements = append(r.Placements, history.Placement{Index: message.Index, Request: e.Request, Members: membersOf(e.Members)})
-			} else if e.Type == allocator.EventEviction {
+			case allocator.EventEviction:
 				r.Evictions = append(r.Evictions, w.evictionOf(allocator.Eviction{Index: message.Index, Executor: e.Executor, Agent: e.Agent, Cause: e.Cause, Request: e.Request, For: e.For}))
 			}
 		}
