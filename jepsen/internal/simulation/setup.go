@@ -45,15 +45,15 @@ var sizeChoices = []struct {
 	{chaos.EventHistory, []int{4, 64, 1 << 18}},
 }
 
-// faultsInASeed is about how many take effect.
-const faultsInASeed = 52
+// faultsInASeed is the fewest that take effect.
+const faultsInASeed = 47
 
 // Draw returns a seed's setup. Most seeds leave out half of the faults, since some hide what others would bring out.
 func Draw(seed uint64) Setup {
 	r := rand.New(rand.NewPCG(seed, 1))
 	s := Setup{
 		Plan: trial.Plan{
-			Seed: seed, Faults: nemesis.Names(), Count: faultsInASeed, Slowness: []int{4, 10, 10, 16, 16}[r.IntN(5)], Dense: true, Patience: time.Minute, Disaster: r.IntN(8) == 0,
+			Seed: seed, Faults: nemesis.Names(), Count: faultsInASeed, Slowness: []int{4, 8, 12, 12, 16, 16}[r.IntN(6)], Dense: true, Patience: time.Minute, Disaster: r.IntN(8) == 0,
 		},
 		nodes: []int{3, 3, 3, 5}[r.IntN(4)], tls: r.IntN(64) == 0, sizes: map[chaos.SizeName]int{}, stateEvery: 32,
 		clientLoss: []float64{0, 0.05}[r.IntN(2)],
@@ -62,6 +62,9 @@ func Draw(seed uint64) Setup {
 	}
 	for _, size := range sizeChoices {
 		s.sizes[size.name] = size.choices[r.IntN(len(size.choices))]
+	}
+	if s.latency+s.syncTime > 2*time.Millisecond { // A follower that takes one entry at a time could never catch up.
+		s.sizes[chaos.AppendBytes], s.sizes[chaos.AppendEntries] = max(s.sizes[chaos.AppendBytes], 4000), max(s.sizes[chaos.AppendEntries], 8)
 	}
 	if r.IntN(4) > 0 {
 		r.Shuffle(len(s.Faults), func(i, j int) { s.Faults[i], s.Faults[j] = s.Faults[j], s.Faults[i] })
