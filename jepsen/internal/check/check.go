@@ -26,7 +26,7 @@ func (v *Verdict) expect(holds bool, format string, args ...any) {
 	}
 }
 
-// All runs every checker that applies to the history's workload. If the history is not linearizable, it draws why in a file.
+// All runs every checker that applies to the history's workload. If the history is not linearizable, it draws why in a file, if one is named.
 func All(h *history.History, picture string) []Verdict {
 	all := []Verdict{Linearizable(h, picture), Durable(h), Conserved(h), Agreed(h), Converged(h)}
 	if h.Requests == nil {

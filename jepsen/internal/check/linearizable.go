@@ -26,7 +26,11 @@ func Linearizable(h *history.History, picture string) Verdict {
 			continue
 		}
 		what := map[porcupine.CheckResult]string{porcupine.Illegal: "fit no order", porcupine.Unknown: "could not be checked in time"}[result]
-		v.Violations = []string{fmt.Sprintf("the %d operations on %s %s; see %s", len(cells[key]), key, what, picture)}
+		v.Violations = []string{fmt.Sprintf("the %d operations on %s %s", len(cells[key]), key, what)}
+		if picture == "" {
+			break
+		}
+		v.Violations[0] += "; see " + picture
 		if err := porcupine.VisualizePath(model, info, picture); err != nil {
 			v.Violations = append(v.Violations, err.Error())
 		}

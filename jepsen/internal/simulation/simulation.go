@@ -51,6 +51,7 @@ type world struct {
 	peers     []string
 	processes []*process // by number
 	replicas  *check.Replicas
+	stop      context.CancelFunc
 	// rewound says that a recovery has begun another history, which the checker of replicas does not follow.
 	rewound bool
 }
@@ -100,6 +101,7 @@ func (w *world) run() (h *history.History, err error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	go collectGarbage(ctx)
+	ctx, w.stop = context.WithCancel(ctx)
 	recorder := history.NewRecorder()
 	bed, err := w.build(recorder)
 	if err != nil {
@@ -108,6 +110,9 @@ func (w *world) run() (h *history.History, err error) {
 	w.Plan.Rewinding = func() { w.rewound = true }
 	err = w.Plan.Run(ctx, bed, recorder)
 	bed.Close()
+	if len(w.replicas.Violations) > 0 {
+		err = nil // It only says that the run was ended.
+	}
 	recorder.With(func(recorded *history.History) { h = new(*recorded) })
 	time.Sleep(6 * time.Second) // The servers and the clients end their goroutines.
 	return h, err
@@ -115,7 +120,7 @@ func (w *world) run() (h *history.History, err error) {
 
 // collectGarbage does so only while every goroutine is blocked, since the collector would otherwise change their order.
 func collectGarbage(ctx context.Context) {
-	for ; ctx.Err() == nil; time.Sleep(10 * time.Second) {
+	for ; ctx.Err() == nil; time.Sleep(15 * time.Second) {
 		synctest.Wait()
 		runtime.GC()
 	}

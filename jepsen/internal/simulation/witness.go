@@ -13,10 +13,13 @@ type witness struct {
 	restored bool // and it has applied nothing since
 }
 
-// check calls a function with the checker, while there is something to check.
+// check calls a function with the checker, while there is something to check. A violation ends the run, so that the last faults are its cause.
 func (w *witness) check(use func(*check.Replicas)) {
-	if !w.dead() && !w.world.rewound {
-		use(w.world.replicas)
+	if w.dead() || w.world.rewound {
+		return
+	}
+	if use(w.world.replicas); len(w.world.replicas.Violations) > 0 {
+		w.world.stop()
 	}
 }
 

@@ -20,6 +20,7 @@ import (
 func main() {
 	runtime.GOMAXPROCS(1)
 	debug.SetGCPercent(-1)
+	runtime.MemProfileRate = 0
 	// A bubble can only be made within a test.
 	testing.Main(func(_, _ string) (bool, error) { return true, nil }, []testing.InternalTest{{Name: "Simulate", F: serve}}, nil, nil)
 }
@@ -44,7 +45,7 @@ func serve(t *testing.T) {
 
 func simulate(t *testing.T, job simulation.Job) (simulation.Result, error) {
 	var log io.Writer
-	picture := os.DevNull
+	var picture string
 	if job.Evidence != "" {
 		// The log is written as it goes, so that it outlasts a panic or a hang.
 		mkdirErr := os.MkdirAll(job.Evidence, 0o700)
@@ -64,8 +65,9 @@ func simulate(t *testing.T, job simulation.Job) (simulation.Result, error) {
 	if err != nil {
 		return simulation.Result{}, err
 	}
-	return simulation.Result{
-		Job: job, Faults: h.Faults, Operations: len(h.Ops), Fingerprint: simulation.Fingerprint(h),
-		Verdicts: append([]check.Verdict{replicas}, check.All(h, picture)...),
-	}, nil
+	result := simulation.Result{Job: job, Faults: h.Faults, Operations: len(h.Ops), Fingerprint: simulation.Fingerprint(h), Verdicts: []check.Verdict{replicas}}
+	if len(replicas.Violations) == 0 { // Otherwise the history has no end.
+		result.Verdicts = append(result.Verdicts, check.All(h, picture)...)
+	}
+	return result, nil
 }
