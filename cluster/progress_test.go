@@ -96,7 +96,6 @@ func TestRolledBackNodeHasNoVoteUntilItHasCaughtUp(t *testing.T) {
 	members{holder, behind}.start()
 	holder.elect()
 	eventually(t, "it votes again", func() bool { return copied.Status().Votes })
-	copied.introduce(copied.store.Identity) // It waits for the hello that says so.
 	stored, err := progress.Stored(copied.store)
 	require.NoError(t, err)
 	assert.Empty(t, stored.RolledBackBy, "a power cut cannot take the vote away again")

@@ -50,6 +50,8 @@ func main() {
 		err = fmt.Errorf("-duration must be above 0, such as 15s, and is %v", first.Duration)
 	case *runs == 0:
 		err = errors.New("-runs must be above 0")
+	case (*simulate || *mutants || *only != "") && !slices.Equal(first.Faults, nemesis.Names()):
+		err = errors.New("-faults is for real servers; in a simulation, each seed chooses its own")
 	case *mutants || *only != "":
 		err = runMutants(ctx, os.Stdout, first.Seed, *runs, *only)
 	case *simulate:

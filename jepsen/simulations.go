@@ -16,10 +16,16 @@ import (
 	"github.com/allot/allot/jepsen/internal/simulation"
 )
 
+// seedsForEveryChecker is enough that each must have had something to check.
+const seedsForEveryChecker = 50
+
 // seedsFrom yields a job for each seed, from the first on, for as long as more returns true.
 func seedsFrom(first simulation.Job, more func(yielded uint64) bool) iter.Seq[simulation.Job] {
 	return func(yield func(simulation.Job) bool) {
-		for job := first; more(job.Seed-first.Seed) && yield(job); job.Seed++ {
+		for job := first; more(job.Seed - first.Seed); job.Seed++ {
+			if !yield(job) {
+				return
+			}
 		}
 	}
 }
@@ -48,7 +54,7 @@ func runSimulations(ctx context.Context, w io.Writer, seed, least uint64, durati
 		switch {
 		case len(failed) > 0:
 			return fmt.Errorf("these seeds failed: %v", failed)
-		case slices.Contains(slices.Collect(maps.Values(checked)), 0):
+		case seeds >= seedsForEveryChecker && slices.Contains(slices.Collect(maps.Values(checked)), 0):
 			return errors.New("a checker had nothing to check")
 		}
 		return ctx.Err()
@@ -69,9 +75,12 @@ func explain(ctx context.Context, w io.Writer, binary string, failure simulation
 	}
 	s := &simulator{binary: binary}
 	defer s.stop()
-	if again := s.do(ctx, simulation.Job{Seed: failure.Seed, Evidence: dir}); again.Fingerprint == failure.Fingerprint {
-		fmt.Fprintf(w, "  It ran the same way again. That run's log and history are in %s\n", dir)
-	} else {
-		fmt.Fprintf(w, "  It ran another way the second time, with %d violations. That run's log and history are in %s\n", len(again.Violations()), dir)
+	again := s.do(ctx, simulation.Job{Seed: failure.Seed, Evidence: dir})
+	way := "the same way"
+	if failure.Fingerprint == 0 && len(again.Violations()) > 0 {
+		way = "into a failure too" // The simulator ended, so there is no history to compare.
+	} else if again.Fingerprint != failure.Fingerprint || len(again.Violations()) != len(violations) {
+		way = fmt.Sprintf("another way, with %d violations,", len(again.Violations()))
 	}
+	fmt.Fprintf(w, "  It ran %s the second time. What that run left is in %s\n", way, dir)
 }

@@ -11,8 +11,8 @@ type Witness interface {
 	Deleting(first, last uint64)
 	// Stood comes before the node asks for a vote.
 	Stood(term uint64, candidate string)
-	// Voted gives the end of the log of a node that is about to store a vote.
-	Voted(last uint64)
+	// Voted comes once a vote is stored, with the end of the log.
+	Voted(term uint64, candidate string, last uint64)
 	Applied(history.Applied)
 	// Restored comes when the state machine has taken a snapshot.
 	Restored()

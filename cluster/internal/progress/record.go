@@ -92,9 +92,6 @@ func (p *Tracker) Load(self storage.Identity) error {
 	}
 	committed, _ := storage.Unframe[EntryID](data, committedOffset)
 	entry, found := p.entryAt(committed.Index)
-	if record.RolledBackBy != stored.RolledBackBy {
-		defer p.Save() // The last process died before it had saved that.
-	}
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -134,9 +131,13 @@ func (p *Tracker) Save() {
 	p.mu.Lock()
 	record := p.Record
 	p.mu.Unlock()
-	if record.Revision == p.saved {
-		return
+	if record.Revision != p.saved {
+		p.save(record)
 	}
+}
+
+// save writes a record to the store. The caller holds p.saving.
+func (p *Tracker) save(record Record) {
 	data, err := storage.Frame(record)
 	if err == nil {
 		err = p.store.Set(progressKey, data)

@@ -73,9 +73,8 @@ func (p *Tracker) noteCommitted(id EntryID) {
 func (p *Tracker) Report(r *raft.Raft) api.Progress {
 	var report api.Progress
 	if r != nil {
-		// Once a node says that it has caught up, an operator may take another away. A power cut must not undo it then.
 		if caughtUp := p.follow(r); caughtUp {
-			p.Save()
+			p.endRollback()
 		}
 		report.LastIndex = r.LastIndex()
 	}
@@ -125,12 +124,25 @@ func (p *Tracker) follow(r *raft.Raft) (caughtUp bool) {
 		next.TermStarts = mergeStarts(next.TermStarts, starts)
 		// A node without a leader may not know all the members.
 		maps.DeleteFunc(next.Peers, func(node string, _ PeerRecord) bool { return leader != "" && !members[node] })
-		if next.RolledBackBy != "" && committed.Term == p.target.Term && committed.Index > p.target.Index && p.target.Term > 0 {
-			p.log.Info("this node has caught up, and votes again")
-			next.RolledBackBy, p.target, caughtUp = "", api.EntryID{}, true
-		}
 	})
-	return caughtUp
+	return p.RolledBackBy != "" && committed.Term == p.target.Term && committed.Index > p.target.Index && p.target.Term > 0
+}
+
+// endRollback saves before anyone can see the change. Once the node says that
+// it votes, an operator may take another away, and a power cut must not undo it then.
+func (p *Tracker) endRollback() {
+	p.saving.Lock()
+	defer p.saving.Unlock()
+	p.mu.Lock()
+	record := p.Record
+	p.mu.Unlock()
+	record.RolledBackBy, record.Revision = "", record.Revision+1
+	p.save(record)
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.update(func(next *Record) { next.RolledBackBy, p.target = "", api.EntryID{} })
+	p.log.Info("this node has caught up, and votes again")
 }
 
 // SetTarget chooses the entry that a rolled-back node must get past to have caught up: a

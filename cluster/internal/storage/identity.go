@@ -64,7 +64,7 @@ func (s *Store) loadIdentity(name string) error {
 		return fmt.Errorf("it has been in a cluster, but its raft.db is missing or new\n%s", Remedy)
 	case errors.Is(err, raftdb.ErrNotFound) && name != "":
 		s.Identity = Identity{Node: nodeid.New(name)}
-		return s.SaveIdentity(s.Identity)
+		return errors.Join(raftdb.SyncDir(filepath.Dir(filepath.Clean(s.Dir))), s.SaveIdentity(s.Identity))
 	case err != nil:
 		return err
 	case len(data) < crc32.Size || !bytes.Equal(data[:crc32.Size], checksum(nil, data[crc32.Size:])):

@@ -55,8 +55,8 @@ func openSnapshots(s *Store, log hclog.Logger) (*SnapshotStore, error) {
 	if err != nil && !errors.Is(err, raftdb.ErrNotFound) {
 		return nil, err
 	}
-	// This process builds on all that it finds or has just made. The last one may have died before it synced a name, be it a snapshot's or the directory's own.
-	return snapshots, errors.Join(raftdb.SyncDir(snapshots.path()), raftdb.SyncDir(s.Dir), raftdb.SyncDir(filepath.Dir(filepath.Clean(s.Dir))))
+	// This process builds on all that it finds or has just made. The last one may have died before it synced a name, be it a snapshot's or a file's.
+	return snapshots, errors.Join(raftdb.SyncDir(snapshots.path()), raftdb.SyncDir(s.Dir))
 }
 
 func (s *SnapshotStore) path(names ...string) string {

@@ -33,7 +33,7 @@ var witnessCalls = []edit{
 	before(storeFile, "defer s.Meters.DiskWrite.Since(", "defer "+tell("for _, e := range logs { w.Stored(e.Index, e.Term) }")),
 	before(storeFile, "return s.write(func() error { return s.Disk.DeleteRange(", tell("w.Deleting(first, last)")),
 	after("cluster/internal/raftfix/transport.go", "response *raft.RequestVoteResponse) error {", tell("w.Stood(request.Term, t.node.ID)")),
-	before("cluster/internal/raftfix/votes.go", "v.candidate = value", tell("last, _ := v.LastEntry(); w.Voted(last.Index)")),
+	before("cluster/internal/raftfix/votes.go", "v.candidate = value", "defer "+tell("last, _ := v.LastEntry(); w.Voted(v.term, string(value), last.Index)")),
 	{"fsm/fsm.go", "package fsm\n", `package fsm; import ("io"; "github.com/go-json-experiment/json")` + "\n"},
 	before("fsm/fsm.go", "f.countPlacements(effects)", tell(`w.Applied(chaos.Applied{Index: log.Index, Term: log.Term, Data: log.Data, Now: f.state.Now, `+
 		`WriteEffects: func(out io.Writer) error { return json.MarshalWrite(out, []any{outcomes, effects.Events, effects.Ended}, json.Deterministic(true)) }, `+

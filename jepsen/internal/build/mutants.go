@@ -7,7 +7,7 @@ type Mutant struct {
 	edits []edit
 }
 
-// Mutants has at least one for each checker.
+// Mutants are all that can be planted.
 var Mutants = append([]Mutant{
 	{"no-deduplication", []edit{
 		{"fsm/batch.go", "\t\t\treturn sofar\n", "if !BUG { return sofar }; sofar = Outcome{}\n"},

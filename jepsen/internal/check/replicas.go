@@ -21,7 +21,8 @@ type Replicas struct {
 	committed   map[uint64]outcome
 	stored      map[string]map[uint64]uint64 // by node and index, the term
 	candidacies map[candidacy]bool
-	owed        map[string]uint64 // by node, the last committed entry that it had before a rollback
+	votes       map[string]candidacy // by node, the last that it stored
+	owed        map[string]uint64    // by node, the last committed entry that it had before a rollback
 }
 
 type outcome struct {
@@ -39,7 +40,7 @@ type candidacy struct {
 func NewReplicas(stateEvery uint64) *Replicas {
 	return &Replicas{
 		Verdict: Verdict{Checker: "replicas"}, StateEvery: stateEvery,
-		committed: map[uint64]outcome{}, stored: map[string]map[uint64]uint64{}, candidacies: map[candidacy]bool{}, owed: map[string]uint64{},
+		committed: map[uint64]outcome{}, stored: map[string]map[uint64]uint64{}, candidacies: map[candidacy]bool{}, owed: map[string]uint64{}, votes: map[string]candidacy{},
 	}
 }
 
@@ -106,19 +107,24 @@ func (r *Replicas) lastCommitted(node string) (last uint64) {
 func (r *Replicas) RolledBack(node string, last uint64) {
 	r.owed[node] = max(r.owed[node], r.lastCommitted(node))
 	r.Deleting(node, last+1, math.MaxUint64)
+	delete(r.votes, node)
 }
 
-// Voted checks that a node whose log ends at an index has got back what a rollback took.
-func (r *Replicas) Voted(node string, last uint64) {
+// Voted checks that a node votes for one candidate in a term, and that its log, which ends at an index, has got back what a rollback took.
+func (r *Replicas) Voted(node string, term uint64, candidate string, last uint64) {
+	before, vote := r.votes[node], candidacy{term, candidate}
+	r.votes[node] = vote
+	r.expect(term > before.term || vote == before, "%s voted for %v, and then for %v", node, before, vote)
 	r.expect(last >= r.owed[node], "%s once had the committed entry %d, and votes with a log that ends at %d", node, r.owed[node], last)
 }
 
-// Opened checks that a node still has each committed entry that it had stored, and that its vote is one that was asked for.
+// Opened checks that a node still reaches the last committed entry that it had stored, and that it has its last vote, whole.
 func (r *Replicas) Opened(node string, s history.Store) {
 	had := r.lastCommitted(node)
 	r.expect(s.Last >= had, "%s had stored the committed entry %d, and starts with a log that ends at %d", node, had, s.Last)
 	r.expect(s.VoteTerm == 0 || s.Candidate == s.Self || r.candidacies[candidacy{s.VoteTerm, s.Candidate}],
 		"%s starts with a vote in term %d for %q, which did not stand in it", node, s.VoteTerm, s.Candidate)
+	r.expect(s.VoteTerm >= r.votes[node].term, "%s voted in term %d, and starts with a vote of term %d", node, r.votes[node].term, s.VoteTerm)
 	r.Snapshotted(node, s)
 }
 

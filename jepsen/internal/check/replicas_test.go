@@ -55,8 +55,19 @@ func TestARolledBackNodeMayVoteOnlyOnceItHasCaughtUp(t *testing.T) {
 	r.Applied("n1", history.Applied{Index: 4, Term: 2, WriteEffects: writing(""), WriteState: writing("")}, 0)
 	r.RolledBack("n1", 3)
 	r.Opened("n1", history.Store{Last: 3, Covered: maps.All(map[uint64]uint64{})})
-	r.Voted("n1", 4)
+	r.Voted("n1", 3, "n2", 4)
 	assert.True(t, r.Passed())
-	r.Voted("n1", 3)
+	r.Voted("n1", 4, "n2", 3)
 	assert.False(t, r.Passed())
+}
+
+func TestAVoteIsCastOnceAndKept(t *testing.T) {
+	t.Parallel()
+	r := NewReplicas(1)
+	r.Voted("n1", 3, "n2", 0)
+	r.Voted("n1", 3, "n2", 0)
+	assert.True(t, r.Passed())
+	r.Voted("n1", 3, "n3", 0)
+	r.Opened("n1", history.Store{Covered: maps.All(map[uint64]uint64{})})
+	assert.Len(t, r.Violations, 2)
 }

@@ -119,7 +119,7 @@ func (t *turn) recover() (want map[string]string, err error) {
 	nodes[0].Start()
 	for _, n := range nodes[1:] {
 		if t.IntN(2) == 0 {
-			end := n.AllowExit()
+			end := n.AllowExit(testbed.Replaced)
 			n.Start()
 			if !until(t.ctx, 10*time.Second, func() bool { return !n.Up() }) {
 				err = errors.Join(err, fmt.Errorf("%s still runs on its data from before", n.Name))

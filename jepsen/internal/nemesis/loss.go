@@ -1,6 +1,7 @@
 package nemesis
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -49,7 +50,7 @@ func (n *Nemesis) wipe(node *testbed.Node, orders ...func(*chaos.Orders)) {
 func damageStopped(t *turn) string {
 	n, what := t.victim(), ""
 	if t.damaged == nil {
-		t.damaged, t.forgive = n, n.AllowExit()
+		t.damaged, t.forgive = n, n.AllowExit(testbed.Damage)
 	}
 	// A node that refuses its files before it has started Raft has done nothing, so it can have them back for another try.
 	const tries = 6
@@ -73,7 +74,7 @@ func damageStopped(t *turn) string {
 			break
 		}
 	}
-	if !n.Up() {
+	if what != "" && !n.Up() {
 		what += ", and it stopped"
 	} else if t.IntN(2) == 0 {
 		ctx, cancel := context.WithTimeout(t.ctx, time.Second)
@@ -125,8 +126,11 @@ func (t *turn) damage(dir string) (what string, err error) {
 		return fmt.Sprint(name, " cut short at ", at), os.Truncate(path, int64(at))
 	case 2:
 		at -= at % sector
-		what = "zeros"
-		clear(data[at:min(at+sector, len(data))])
+		zeroed := data[at:min(at+sector, len(data))]
+		if what = "zeros"; len(bytes.Trim(zeroed, "\x00")) == 0 {
+			return "", nil
+		}
+		clear(zeroed)
 	case 3, 4:
 		at, what = min(at-at%page+2*t.IntN(8), len(data)-1), "one less"
 		data[at]--
@@ -167,10 +171,10 @@ func rollBack(t *turn) string {
 // member reaches it. Until then both clusters may serve, so it is kept from the clients.
 func startAlone(t *turn) string {
 	n := t.victim()
-	defer n.AllowExit()()
+	defer n.AllowExit(testbed.Displaced)()
 	defer t.Bed.Network.Impose(&testbed.Rule{Covers: withClients(n), Cut: 1})()
 	t.wipe(n, func(o *chaos.Orders) { o.Alone = true })
-	displaced := n.Watch(testbed.NoteStopped)
+	displaced := n.Watch(string(testbed.Displaced))
 	if !until(t.ctx, t.Patience/2, func() bool { n.Start(); return displaced() }) && t.ctx.Err() == nil {
 		t.Recorder.Mishap(fmt.Sprintf("at %v, %s still serves a second cluster at a member's address", t.Recorder.Now(), n.Name))
 	}

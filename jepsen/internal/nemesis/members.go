@@ -2,6 +2,8 @@ package nemesis
 
 import (
 	"context"
+
+	"github.com/allot/allot/jepsen/internal/testbed"
 )
 
 var memberFaults = []fault{
@@ -14,7 +16,7 @@ var memberFaults = []fault{
 	// The cluster runs without the member for a while. The repair adds it again.
 	{name: "replace-member", costsACopy: true, do: func(t *turn) string {
 		n := t.victim()
-		defer n.AllowExit()()
+		defer n.AllowExit(testbed.Removed)()
 		ctx, cancel := context.WithTimeout(t.ctx, t.fixed(3000))
 		defer cancel()
 		err := t.Client.RemoveMember(ctx, n.Name)

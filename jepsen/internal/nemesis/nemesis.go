@@ -44,6 +44,7 @@ type Nemesis struct {
 	Dense bool
 
 	// damaged runs on damaged files, and may stop at any time, until forgive is called. No other node's data may be lost meanwhile.
+	// Only a fault that costs a copy and the repair use these, and no two of those overlap.
 	damaged *testbed.Node
 	forgive func()
 }

@@ -36,7 +36,7 @@ func (t *turn) cutPower(nodes ...*testbed.Node) string {
 
 func fillDisk(t *turn) string {
 	n := t.anyNode()
-	defer n.AllowExit()()
+	defer n.AllowExit(testbed.FullDisk)()
 	noted := n.Watch(chaos.NoteDiskFull)
 	n.Order(func(o *chaos.Orders) { o.DiskFull = true })
 	t.waitAWhile()

@@ -28,6 +28,8 @@ type file struct {
 	// paged says that it is written only by pwrite, so that the writes are all that has changed since it was synced.
 	paged  bool
 	writes []write
+	// Syncs may overlap, so they are numbered.
+	syncsBegun, lastSync int
 }
 
 type contents struct {
@@ -36,8 +38,9 @@ type contents struct {
 }
 
 type write struct {
-	offset int
-	data   []byte
+	offset     int
+	data       []byte
+	syncsBegun int // before it
 }
 
 const sectorSize = 512
@@ -156,24 +159,33 @@ func (d *disk) noteWrite(fd int, data []byte, offset int) error {
 	if len(f.writes) >= mostWrites {
 		f.writes = slices.DeleteFunc(f.writes, func(w write) bool { return w.offset == offset && len(w.data) <= len(data) })
 	}
-	f.paged, f.writes = true, append(f.writes, write{offset, slices.Clone(data)})
+	f.paged, f.writes = true, append(f.writes, write{offset, slices.Clone(data), f.syncsBegun})
 	return nil
 }
 
-func (d *disk) sync(fd int) error {
+// beginSync returns the function that ends the sync. What changes in between is not synced.
+func (d *disk) beginSync(fd int) (end func(), err error) {
 	f, size, err := d.fileOf(fd)
-	switch {
-	case err != nil:
-	case !f.paged:
-		f.synced, err = d.read(chaos.PathOf(fd), f)
-	default:
-		for _, w := range f.writes {
-			f.synced.put(w)
+	if err != nil {
+		return nil, err
+	}
+	f.syncsBegun++
+	number := f.syncsBegun
+	if !f.paged {
+		now, err := d.read(chaos.PathOf(fd), f)
+		return func() {
+			if number > f.lastSync {
+				f.synced, f.lastSync = now, number
+			}
+		}, err
+	}
+	return func() {
+		for len(f.writes) > 0 && f.writes[0].syncsBegun < number {
+			f.synced.put(f.writes[0])
+			f.writes = f.writes[1:]
 		}
 		f.synced.resize(size)
-		f.writes = nil
-	}
-	return err
+	}, nil
 }
 
 func (c *contents) resize(size int) {
@@ -194,9 +206,9 @@ func (f *file) cutPower(chance float64) {
 			for len(w.data) > 0 {
 				n := min(len(w.data), sectorSize-w.offset%sectorSize)
 				if rand.Float64() < chance {
-					f.synced.put(write{w.offset, w.data[:n]})
+					f.synced.put(write{offset: w.offset, data: w.data[:n]})
 				}
-				w = write{w.offset + n, w.data[n:]}
+				w.offset, w.data = w.offset+n, w.data[n:]
 			}
 		}
 	case survives && f.isDirectory():

@@ -23,7 +23,11 @@ func writtenDisk(t *testing.T) *disk {
 		t.Cleanup(func() { assert.NoError(t, f.Close()) })
 		return f
 	}
-	sync := func(f *os.File) { require.NoError(t, d.sync(int(f.Fd()))) }
+	beginSync := func(f *os.File) (end func()) {
+		end, err := d.beginSync(int(f.Fd()))
+		require.NoError(t, err)
+		return end
+	}
 	paged := open("paged", os.O_RDWR|os.O_CREATE)
 	write := func(b byte) {
 		data := bytes.Repeat([]byte{b}, 2*sectorSize)
@@ -32,10 +36,11 @@ func writtenDisk(t *testing.T) *disk {
 		require.NoError(t, err)
 	}
 	write('a')
-	sync(paged)
-	sync(open(".", os.O_RDONLY))
+	endFile, endDirectory := beginSync(paged), beginSync(open(".", os.O_RDONLY))
 	write('b')
-	sync(open("unlisted", os.O_RDWR|os.O_CREATE))
+	beginSync(open("unlisted", os.O_RDWR|os.O_CREATE))()
+	endFile()
+	endDirectory()
 	require.NoError(t, d.unmount())
 	return d
 }

@@ -171,11 +171,16 @@ func (p *process) Write(fd int, data []byte, offset int64) error {
 
 // Sync takes time, in which a crash finds the writes unsynced.
 func (p *process) Sync(fd int) error {
-	if !p.dead() {
-		time.Sleep(p.world.syncTime/2 + rand.N(p.world.syncTime))
-	}
-	if p.awaitResumed(); p.dead() {
+	if p.dead() {
 		return nil
 	}
-	return p.disk.sync(fd)
+	end, err := p.disk.beginSync(fd)
+	if err != nil {
+		return err
+	}
+	time.Sleep(p.world.syncTime/2 + rand.N(p.world.syncTime))
+	if p.awaitResumed(); !p.dead() {
+		end()
+	}
+	return nil
 }

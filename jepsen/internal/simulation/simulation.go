@@ -107,8 +107,8 @@ func (w *world) run() (h *history.History, err error) {
 	if err != nil {
 		return nil, err
 	}
-	w.Plan.Rewinding = func() { w.rewound = true }
-	err = w.Plan.Run(ctx, bed, recorder)
+	w.Rewinding = func() { w.rewound = true }
+	err = w.Run(ctx, bed, recorder)
 	bed.Close()
 	if len(w.replicas.Violations) > 0 {
 		err = nil // It only says that the run was ended.

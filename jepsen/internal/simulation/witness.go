@@ -45,8 +45,8 @@ func (w *witness) Stood(term uint64, candidate string) {
 	w.check(func(r *check.Replicas) { r.Stood(term, candidate) })
 }
 
-func (w *witness) Voted(last uint64) {
-	w.check(func(r *check.Replicas) { r.Voted(w.store.Self, last) })
+func (w *witness) Voted(term uint64, candidate string, last uint64) {
+	w.check(func(r *check.Replicas) { r.Voted(w.store.Self, term, candidate, last) })
 }
 
 func (w *witness) Restored() {

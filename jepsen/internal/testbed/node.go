@@ -2,6 +2,8 @@ package testbed
 
 import (
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -42,11 +44,20 @@ type Node struct {
 
 	notesMu sync.Mutex
 	notes   map[string]int
-	excuses int
+	excuses []*Cause
 }
 
-// NoteStopped is noted when a node stops by itself.
-const NoteStopped = "stopped"
+// A Cause matches the message of a node that stops by itself. The node notes it then.
+type Cause string
+
+// The causes for which a fault may let a node stop.
+const (
+	FullDisk  Cause = "no space left on device"
+	Damage    Cause = "data-dir: |starting from |the storage in "
+	Removed   Cause = "has been removed from its cluster"
+	Displaced Cause = "has formed a cluster of its own"
+	Replaced  Cause = `has been replaced through "allot recover"`
+)
 
 func (n *Node) up() bool {
 	if n.process == nil {
@@ -97,24 +108,32 @@ func (n *Node) Note(what string) {
 
 // Stopped lets a node stop only in order, with a message, and only for a cause.
 func (n *Node) Stopped(inOrder bool, message string) {
-	n.Note(NoteStopped)
 	n.notesMu.Lock()
-	defer n.notesMu.Unlock()
+	causes := slices.Clone(n.excuses)
+	n.notesMu.Unlock()
 	// A restart is the documented cure for a transfer that another fault has interrupted.
-	if excused := n.excuses > 0 || strings.Contains(message, "a transfer of leadership is stuck"); !inOrder || !excused {
+	excused := strings.Contains(message, "a transfer of leadership is stuck")
+	for _, cause := range causes {
+		if regexp.MustCompile(string(*cause)).MatchString(message) {
+			excused = true
+			n.Note(string(*cause))
+		}
+	}
+	if !inOrder || !excused {
 		n.Recorder.Mishap(fmt.Sprintf("%s stopped at %v with %.300q", n.Name, n.Recorder.Now(), message))
 	}
 }
 
-// AllowExit lets the node stop of its own accord, until the function is called.
-func (n *Node) AllowExit() (end func()) {
-	add := func(delta int) {
+// AllowExit lets the node stop of its own accord for a cause, until the function is called.
+func (n *Node) AllowExit(cause Cause) (end func()) {
+	n.notesMu.Lock()
+	defer n.notesMu.Unlock()
+	n.excuses = append(n.excuses, &cause)
+	return func() {
 		n.notesMu.Lock()
 		defer n.notesMu.Unlock()
-		n.excuses += delta
+		n.excuses = slices.DeleteFunc(n.excuses, func(c *Cause) bool { return c == &cause })
 	}
-	add(1)
-	return func() { add(-1) }
 }
 
 // Signal reports whether there was a process to take the signal.
