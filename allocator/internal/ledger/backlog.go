@@ -249,7 +249,7 @@ func (a *Agent) coversAllocations() bool {
 }
 
 // skipsUnreserve reports that a pending UNRESERVE no longer applies as a whole, which leaves some of its reservations in the total.
-// With volumes, those under a volume count too: a later DESTROY would bare them while no claim has them.
+// With volumes, they count in any form, such as under a volume: a later DESTROY would bare them while no claim has them.
 func (a *Agent) skipsUnreserve(volumes bool) bool {
 	total := a.ConfirmedTotal().Edit()
 	var skipped []resources.Bag
