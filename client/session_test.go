@@ -18,6 +18,7 @@ import (
 
 	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/allocator/resources"
+	"github.com/allot/allot/api"
 	"github.com/allot/allot/client"
 	"github.com/allot/allot/server/clustertest"
 )
@@ -125,7 +126,8 @@ func TestQueuedCallsKeepTheirOrderAndShareBatches(t *testing.T) {
 		require.GreaterOrEqual(t, result.Index, last.Index)
 		last = result
 	}
-	assert.LessOrEqual(t, last.Sequence, uint64(4))
+	// A window of batches may leave before the gate opens. Whatever those leave of the 3,000 calls fits in three more.
+	assert.LessOrEqual(t, last.Sequence, uint64(api.Window+3))
 }
 
 func TestRefusalsSayWhy(t *testing.T) {

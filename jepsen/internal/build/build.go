@@ -15,6 +15,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 )
 
 const module = "github.com/allot/allot"
@@ -40,11 +41,16 @@ func Simulator(ctx context.Context, dir string) (binary string, err error) {
 	return build(ctx, dir, "./jepsen/internal/simulator")
 }
 
+// building has builds take turns. Side by side, each would compile the whole standard library.
+var building sync.Mutex
+
 // build makes the same edits for both programs, so that they share their compiled packages.
 func build(ctx context.Context, dir, program string) (binary string, err error) {
 	if runtime.GOOS != "linux" {
 		return "", errors.New("the chaos tests need Linux")
 	}
+	building.Lock()
+	defer building.Unlock()
 	goroot, root, err := locate(ctx)
 	if err != nil {
 		return "", err
