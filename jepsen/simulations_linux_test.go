@@ -16,13 +16,15 @@ func TestASeedPassesRepeatsItselfAndFindsABug(t *testing.T) {
 	t.Parallel()
 	binary, err := build.Simulator(t.Context(), t.TempDir())
 	require.NoError(t, err)
-	jobs := []simulation.Job{{Seed: 6}, {Seed: 6, Bug: "field-left-out-of-snapshots"}, {Seed: 6}}
-	results := slices.Collect(simulateAll(t.Context(), binary, slices.Values(jobs)))
-	require.Len(t, results, len(jobs))
+	results := slices.Collect(simulateAll(t.Context(), binary, slices.Values([]simulation.Job{{Seed: 6}, {Seed: 6}})))
+	require.Len(t, results, 2)
 	assert.Empty(t, results[0].Violations())
 	assert.NotEmpty(t, results[0].Faults)
-	assert.NotEmpty(t, results[1].Violations())
-	assert.Equal(t, results[0], results[2])
+	assert.Equal(t, results[0], results[1])
+
+	failure, found := search(t.Context(), binary, simulation.Job{Seed: 1, Bug: "local-read"})
+	require.True(t, found)
+	assert.Contains(t, failure.Violations()[0], "linearizable")
 }
 
 func TestRunningAnUnknownMutantFails(t *testing.T) {

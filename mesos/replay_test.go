@@ -25,7 +25,7 @@ import (
 	"github.com/allot/allot/allocator/resources"
 	"github.com/allot/allot/api"
 	"github.com/allot/allot/client"
-	"github.com/allot/allot/internal/codec"
+	"github.com/allot/allot/internal/compact"
 	"github.com/allot/allot/server/clustertest"
 	"github.com/allot/allot/server/devcluster"
 )
@@ -181,6 +181,8 @@ func (r *replay) setTime(seconds float64) {
 	})
 }
 
+type planID struct{ Serial, Part uint64 }
+
 // A grant is an offer as a plan has it. An inverse offer has no resources.
 type grant struct {
 	Framework, Agent, Role string
@@ -212,12 +214,13 @@ func (r *replay) plan(offers []allocator.Event) {
 		return err
 	})
 	for _, part := range parts {
-		rest := bytes.NewReader(part)
-		decoder := codec.NewDecoder(rest)
-		require.NoError(r.t, decoder.Skip()) // the plan's ID
-		for rest.Len() > 0 {
+		// A part is a byte that says how it is encoded, the plan's ID and the grants.
+		rest, err := compact.For[planID]().Read(part[1:], new(planID))
+		require.NoError(r.t, err)
+		for len(rest) > 0 {
 			var g grant
-			if require.NoError(r.t, decoder.Decode(&g)); !g.Resources.Empty() {
+			rest, err = compact.For[grant]().Read(rest, &g)
+			if require.NoError(r.t, err); !g.Resources.Empty() {
 				granted = append(granted, g.String())
 			}
 		}

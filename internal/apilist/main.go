@@ -7,14 +7,18 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"go/importer"
 	"go/token"
 	"go/types"
 	"io"
+	"io/fs"
 	"log"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -24,7 +28,12 @@ func main() {
 	if len(os.Args) != 2 {
 		log.Fatal("usage: apilist DIR")
 	}
-	packages, err := load(os.Args[1], append([]string{"allocator"}, wholePackages...))
+	// A release lacks the packages that came after it.
+	present := slices.DeleteFunc(slices.Clone(wholePackages), func(path string) bool {
+		_, err := os.Stat(filepath.Join(os.Args[1], path))
+		return errors.Is(err, fs.ErrNotExist)
+	})
+	packages, err := load(os.Args[1], append([]string{"allocator"}, present...))
 	if err != nil {
 		log.Fatal(err)
 	}
