@@ -117,6 +117,16 @@ func TestRolledBackNodeIsNotElectedBeforeItsFirstProbe(t *testing.T) {
 	assert.True(t, copied.raises(api.AlarmRolledBack))
 }
 
+func TestPeerThatKnowsOfNoCommitCanTellOfARollback(t *testing.T) {
+	t.Parallel()
+	c := trio(t)
+	c[0].shutDown()
+	c[2].shutDown()
+	seen := map[string]api.EntryID{c[1].store.Identity.Node: {Index: c[1].lastIndex() + 10, Term: 1}}
+	c[1].progress.Compare(api.Hello{Node: c[2].store.Identity.Node, Progress: api.Progress{Seen: seen}})
+	assert.True(t, c[1].raises(api.AlarmRolledBack))
+}
+
 func TestProgressSurvivesAPowerCut(t *testing.T) {
 	t.Parallel()
 	c := trio(t)

@@ -163,7 +163,8 @@ func (p *Tracker) SetTarget(found map[string]api.Hello) {
 // Compare takes in the hello of a node of the same cluster.
 func (p *Tracker) Compare(hello api.Hello) {
 	theirs := historyOf(hello.Progress)
-	if theirs.committed.Index == 0 {
+	// A power cut may have cost a peer all that it knew to be committed. What it has seen of others since then still counts.
+	if theirs.committed.Index == 0 && len(hello.Progress.Seen) == 0 {
 		return
 	}
 	p.mu.Lock()

@@ -26,6 +26,7 @@ type machine struct {
 	world       *world
 	disk        disk
 	credentials *security.Credentials
+	rolledBack  bool // and no server has started Raft since
 }
 
 // A process is the goroutines of one server. They cannot be killed, so once it has died
@@ -67,8 +68,9 @@ func (m *machine) Start(orders chaos.Orders, node *testbed.Node) (testbed.Proces
 	p.server, w.processes = &chaos.Server{Host: p}, append(w.processes, p)
 	config := cluster.Config{Name: node.Name, DataDir: dataDir(dir), Advertise: node.Raft, ElectionTimeout: electionTimeout, Logger: p.logger()}
 	if !orders.Alone {
-		config.Peers, p.server.Witness = w.peers, &witness{process: p, oldCopy: orders.OldCopy}
+		config.Peers, p.server.Witness = w.peers, &witness{process: p}
 	}
+	m.rolledBack = m.rolledBack || orders.OldCopy
 	p.Obey(orders)
 	http, raft := w.network.listen(p, node.HTTP), w.network.listen(p, node.Raft)
 	go func() {

@@ -8,7 +8,6 @@ import (
 // A witness passes what one process does on to the checker of replicas, until the process dies.
 type witness struct {
 	*process
-	oldCopy  bool
 	store    history.Store
 	restored bool // and it has applied nothing since
 }
@@ -25,10 +24,13 @@ func (w *witness) check(use func(*check.Replicas)) {
 
 func (w *witness) Opened(store history.Store) {
 	w.store = store
-	if w.oldCopy {
-		w.check(func(r *check.Replicas) { r.RolledBack(store.Self, store.Last) })
-	}
-	w.check(func(r *check.Replicas) { r.Opened(store.Self, store) })
+	w.check(func(r *check.Replicas) {
+		if w.rolledBack {
+			r.RolledBack(store.Self, store.Last)
+		}
+		w.rolledBack = false
+		r.Opened(store.Self, store)
+	})
 }
 
 func (w *witness) Stored(index, term uint64) {
