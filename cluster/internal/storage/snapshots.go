@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
@@ -31,6 +32,8 @@ const (
 type SnapshotStore struct {
 	files raft.SnapshotStore
 	store *Store
+
+	creating sync.Mutex
 
 	mu sync.Mutex
 	// sums is by ID. It lacks a snapshot that an older release wrote, or that a crash followed closely.
@@ -185,6 +188,11 @@ func (s *SnapshotStore) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, erro
 
 // Create implements [raft.SnapshotStore].
 func (s *SnapshotStore) Create(version raft.SnapshotVersion, index, term uint64, members raft.Configuration, membersIndex uint64, via raft.Transport) (raft.SnapshotSink, error) {
+	// Raft names a snapshot by its term, its index and the millisecond. The node's own and
+	// one from the leader can have the same term and index, and would be written to one file.
+	s.creating.Lock()
+	defer s.creating.Unlock()
+	defer time.Sleep(time.Millisecond)
 	sink := &snapshotSink{store: s.store}
 	return sink, s.store.write(func() (err error) {
 		sink.SnapshotSink, err = s.files.Create(version, index, term, members, membersIndex, via)

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"testing/synctest"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
@@ -41,6 +42,19 @@ func newDirectory(t *testing.T) (_ directory, snapshot string) {
 	require.NoError(t, errors.Join(err, sink.Close(), s.Close()))
 	require.NoError(t, d.open())
 	return d, s.Snapshots.path(sink.ID())
+}
+
+func TestSnapshotsOfOneIndexHaveTheirOwnFiles(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) { // The clock moves only for a sleep.
+		s, err := Open(t.TempDir(), "n0", hclog.NewNullLogger(), func(err error) { panic(err) }, Tuning{})
+		require.NoError(t, err)
+		_, transport := raft.NewInmemTransport("")
+		own, ownErr := s.Snapshots.Create(1, 2, 2, raft.Configuration{}, 1, transport)
+		sent, err := s.Snapshots.Create(1, 2, 2, raft.Configuration{}, 1, transport)
+		require.NoError(t, errors.Join(ownErr, err))
+		require.NotEqual(t, own.ID(), sent.ID())
+		assert.NoError(t, errors.Join(own.Close(), sent.Close(), s.Close()))
+	})
 }
 
 // open opens the directory, and closes it again.
