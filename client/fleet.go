@@ -23,12 +23,18 @@ type fleetAgent struct {
 	// last is the result of this master's latest AddAgent or RemoveAgent, and pending those whose results are not applied yet.
 	last    Result
 	pending []agentChange
-	tasks   map[taskKey]Task
+	tasks   map[taskKey]fleetTask
 
 	reporting sync.Mutex // held through a report, so that one agent's do not overlap
 	restart   string     // the last that a report was taken with; reporting guards it
 	reports   int        // that have begun and not ended; the record stays while there are any
 	silence   int        // how many checks have passed since the last report
+}
+
+type fleetTask struct {
+	Task
+	// givenUp says that the cluster no longer keeps room for it, though it may still have to be stopped.
+	givenUp bool
 }
 
 // An agentChange is an AddAgent or, if add is nil, a RemoveAgent.
@@ -53,7 +59,7 @@ func keysOf(used []allocator.Holding) map[taskKey]bool {
 func (f *fleet) agent(id string) *fleetAgent {
 	a := f.agents[id]
 	if a == nil {
-		a = &fleetAgent{info: AgentInfo{ID: id}, tasks: map[taskKey]Task{}}
+		a = &fleetAgent{info: AgentInfo{ID: id}, tasks: map[taskKey]fleetTask{}}
 		f.agents[id] = a
 	}
 	return a
@@ -69,14 +75,14 @@ func (f *fleet) prune(a *fleetAgent) {
 func (f *fleet) put(task Task) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.agent(task.Agent.ID).tasks[task.key()] = task
+	f.agent(task.Agent.ID).tasks[task.key()] = fleetTask{Task: task}
 }
 
 func (f *fleet) inherit(task Task) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	a := f.agent(task.Agent.ID)
-	a.tasks[task.key()], a.inherited = task, true
+	a.tasks[task.key()], a.inherited = fleetTask{Task: task}, true
 }
 
 // evict records an eviction, and returns the task with all that is known of it.
@@ -86,7 +92,7 @@ func (f *fleet) evict(task Task) Task {
 	tasks := f.agent(task.Agent.ID).tasks
 	known := tasks[task.key()]
 	task.Evicted, task.Group, task.Devices = true, known.Group, known.Devices
-	tasks[task.key()] = task
+	tasks[task.key()] = fleetTask{task, known.givenUp}
 	return task
 }
 
@@ -99,10 +105,10 @@ func (f *fleet) orphan(framework string) (evicted []Task) {
 			if task.Framework != framework {
 				continue
 			}
-			task.Agent, task.Evicted, task.Cause = a.info, true, allocator.EvictedRemoved
+			task.Agent, task.Evicted, task.Cause, task.givenUp = a.info, true, allocator.EvictedRemoved, true
 			a.tasks[key] = task
 			if a.registered {
-				evicted = append(evicted, task)
+				evicted = append(evicted, task.Task)
 			}
 		}
 	}
@@ -201,7 +207,7 @@ func (f *fleet) loseTasks(a *fleetAgent, kept map[taskKey]bool) {
 		case task.Request == "":
 			delete(a.tasks, key)
 		default:
-			task.Evicted, task.Cause = true, cmp.Or(task.Cause, allocator.EvictedRemoved)
+			task.Evicted, task.Cause, task.givenUp = true, cmp.Or(task.Cause, allocator.EvictedRemoved), true
 			a.tasks[key], lost = task, append(lost, key)
 		}
 	}
@@ -240,11 +246,11 @@ func (m *ElectedMaster) describe(id string) (AgentInfo, error) {
 }
 
 // tasksWhere returns some of an agent's tasks, by executor. The caller holds the fleet's lock.
-func (a *fleetAgent) tasksWhere(wanted func(Task) bool) (tasks []Task) {
+func (a *fleetAgent) tasksWhere(wanted func(fleetTask) bool) (tasks []Task) {
 	for _, task := range a.tasks {
 		if wanted(task) {
 			task.Agent = a.info
-			tasks = append(tasks, task)
+			tasks = append(tasks, task.Task)
 		}
 	}
 	slices.SortFunc(tasks, func(a, b Task) int { return cmp.Compare(a.Executor, b.Executor) })

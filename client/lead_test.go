@@ -155,6 +155,35 @@ func TestANewMasterLaunchesWhatTheLastOneDidNot(t *testing.T) {
 	assert.Empty(t, second.evicted)
 }
 
+func TestAnEvictedMemberKeepsItsRoomWhileItsLaunchMayBeOnItsWay(t *testing.T) {
+	t.Parallel()
+	c := clustertest.Start(t)
+	first := stand(t, c, client.MasterConfig{Name: "m1"})
+	m := receive(t, first.elected)
+	require.NoError(t, m.Report(reportOf(t)))
+	requestCPUs(t, m, 1)
+	late := receive(t, first.launched)
+	_, err := m.RemoveRequest(c.Ctx, allocator.RemoveRequest{Framework: "f", Request: "q"})
+	require.NoError(t, err)
+	first.resign()
+
+	second := stand(t, c, client.MasterConfig{Name: "m2"})
+	m = receive(t, second.elected)
+	evictions := func() []allocator.Eviction {
+		all, err := client.Collect(c.Client.Evictions(c.Ctx))
+		require.NoError(t, err)
+		return all
+	}
+	report := reportOf(t)
+	require.NoError(t, m.Report(report))
+	assert.Equal(t, late.Executor, receive(t, second.evicted).Executor)
+	assert.Len(t, evictions(), 1)
+
+	report.Ended = []allocator.Release{late.Release()}
+	require.NoError(t, m.Report(report))
+	assert.Empty(t, evictions())
+}
+
 func TestWhatARestartedAgentLacksIsLost(t *testing.T) {
 	t.Parallel()
 	c := clustertest.Start(t)

@@ -60,7 +60,7 @@ func (m *ElectedMaster) takeReport(report AgentReport) (due []Task, err error) {
 	running := keysOf(report.Agent.Used)
 	m.fleet.mu.Lock()
 	defer m.fleet.mu.Unlock()
-	return a.tasksWhere(func(t Task) bool { return t.Evicted || !running[t.key()] }), nil
+	return a.tasksWhere(func(t fleetTask) bool { return t.Evicted || !running[t.key()] }), nil
 }
 
 func (m *ElectedMaster) release(report AgentReport) error {
@@ -80,10 +80,11 @@ func (m *ElectedMaster) release(report AgentReport) error {
 func (m *ElectedMaster) register(a *fleetAgent, report AgentReport, restarted bool) (err error) {
 	add := report.Agent
 	if !restarted {
+		// A launch may still be on its way, so a member keeps its room until the agent has ended it, even if it was evicted.
 		running := keysOf(add.Used)
 		add.Used = slices.Clip(add.Used)
 		m.fleet.mu.Lock()
-		for _, task := range a.tasksWhere(func(t Task) bool { return t.Request != "" && !t.Evicted && !running[t.key()] }) {
+		for _, task := range a.tasksWhere(func(t fleetTask) bool { return t.Request != "" && !t.givenUp && !running[t.key()] }) {
 			add.Used = append(add.Used, task.Holding())
 		}
 		m.fleet.mu.Unlock()
