@@ -128,10 +128,7 @@ func (p *Tracker) writeRecent(offset int64, value any) {
 func (p *Tracker) Save() {
 	p.saving.Lock()
 	defer p.saving.Unlock()
-	p.mu.Lock()
-	record := p.Record
-	p.mu.Unlock()
-	if record.Revision != p.saved {
+	if record := p.record(); record.Revision != p.saved {
 		p.save(record)
 	}
 }

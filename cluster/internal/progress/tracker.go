@@ -133,9 +133,7 @@ func (p *Tracker) follow(r *raft.Raft) (caughtUp bool) {
 func (p *Tracker) endRollback() {
 	p.saving.Lock()
 	defer p.saving.Unlock()
-	p.mu.Lock()
-	record := p.Record
-	p.mu.Unlock()
+	record := p.record()
 	record.RolledBackBy, record.Revision = "", record.Revision+1
 	p.save(record)
 
@@ -228,19 +226,17 @@ func (p *Tracker) NoteConflict(node string, index uint64) {
 	}
 }
 
-// LastCommitted returns the last entry that this node knows to be committed.
-func (p *Tracker) LastCommitted() EntryID {
+func (p *Tracker) record() Record {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.Committed
+	return p.Record
 }
 
+// LastCommitted returns the last entry that this node knows to be committed.
+func (p *Tracker) LastCommitted() EntryID { return p.record().Committed }
+
 // RolledBack reports whether this node runs on an old copy of its data, and has not caught up.
-func (p *Tracker) RolledBack() bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.RolledBackBy != ""
-}
+func (p *Tracker) RolledBack() bool { return p.record().RolledBackBy != "" }
 
 // PeerAhead returns a node that has shown this one to lack committed entries, if there is one.
 // A conflict counts only while its node greets, since it does not say which side is the old copy.
@@ -254,11 +250,7 @@ func (p *Tracker) PeerAhead(greeter string) string {
 }
 
 // Peer returns what is known of another node.
-func (p *Tracker) Peer(node string) PeerRecord {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.Peers[node]
-}
+func (p *Tracker) Peer(node string) PeerRecord { return p.record().Peers[node] }
 
 // DivergedFrom reports whether this node or another has found a conflict between their logs.
 func (p *Tracker) DivergedFrom(node string) bool { return p.Peer(node).diverged() }
