@@ -10,13 +10,15 @@ import (
 
 // contents is what a walk of the whole file found.
 type contents struct {
-	transaction uint64
-	buckets     []string
-	manifest    manifest // zero if there is none
-	sum         uint64   // as in a manifest
+	index
+	buckets  []string
+	manifest manifest // zero if there is none
 
 	currentTerm, voteTerm, lastEntryTerm uint64
-	journalSalt                          []byte // nil if there is no journal
+}
+
+func newContents(transaction uint64) *contents {
+	return &contents{index: index{transaction: transaction, values: map[string][]byte{}}}
 }
 
 // check reads a whole file, before bolt reads any more of it than the meta pages.
@@ -42,7 +44,7 @@ func check(path string) (_ *contents, err error) {
 		return nil, err
 	}
 	read := func(m meta, buckets ...string) (*contents, error) {
-		c := &contents{transaction: m.transaction}
+		c := newContents(m.transaction)
 		w, err := newWalk(file, size, pageSize, m)
 		if err != nil {
 			return c, err
@@ -97,20 +99,20 @@ func (c *contents) addBucket(w *walk, bucket element, wanted []string) error {
 
 func (c *contents) addValue(e element) (err error) {
 	c.sum += hashItem(e.key, e.value)
-	switch name := string(e.key); name {
+	name := string(e.key)
+	switch c.values[name] = slices.Clone(e.value); name {
 	case CurrentTerm:
 		c.currentTerm, err = decodeUint64(name, e.value)
 	case VoteTerm:
 		c.voteTerm, err = decodeUint64(name, e.value)
-	case journalSalt:
-		c.journalSalt = slices.Clone(e.value)
 	}
 	return err
 }
 
 func (c *contents) addEntry(e element) error {
 	c.sum += hashItem(e.key, e.value)
-	entry, err := decodeEntry(indexOf(e.key), e.value)
+	c.stored.add(be.Uint64(e.key))
+	entry, err := decodeEntry(be.Uint64(e.key), e.value)
 	c.lastEntryTerm = entry.Term
 	return err
 }
@@ -138,17 +140,4 @@ func (c *contents) verify() error {
 		return damaged("its term is behind its vote or its log")
 	}
 	return nil
-}
-
-// adopt makes the manifest that of the contents, whichever release wrote them.
-func (c *contents) adopt(tx *bbolt.Tx) error {
-	if uint64(tx.ID()) != c.transaction+1 {
-		return ErrInUse // The lock was let go of after the check, and another process has written since.
-	}
-	for _, name := range []string{manifestBucket, valuesBucket, logBucket} {
-		if _, err := tx.CreateBucketIfNotExists([]byte(name)); err != nil {
-			return err
-		}
-	}
-	return writeManifest(tx, c.sum)
 }

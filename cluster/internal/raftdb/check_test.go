@@ -68,13 +68,13 @@ func newSweep(t *testing.T, open func(*testing.T, string) store) *sweep {
 func (s *sweep) try(at int, damage ...byte) {
 	_, err := s.file.WriteAt(damage, int64(at))
 	require.NoError(s.t, err)
-	if _, err := check(s.path); err != nil {
+	if checked, err := check(s.path); err != nil {
 		s.refused++
 	} else {
 		// With its freelist, bolt walks the pages as it does when it opens a file to write.
 		bolt, err := bbolt.Open(s.path, 0o600, &bbolt.Options{ReadOnly: true, PreLoadFreelist: true})
 		require.NoError(s.t, err)
-		found, err := readAll(newDB(bolt))
+		found, err := readAll(newDB(bolt, checked.index))
 		require.NoError(s.t, errors.Join(err, bolt.Close()))
 		require.Equal(s.t, s.want, found, "%.16x at byte %d of page %d", damage, at%pageSize, at/pageSize)
 	}
@@ -90,7 +90,7 @@ func (s *sweep) pages() (offsets []int, root int) {
 	w, err := newWalk(file, uint64(len(s.sound)), uint64(pageSize), m)
 	require.NoError(s.t, err)
 	require.NoError(s.t, w.bucket(m.root, nil, func(e element) error {
-		return new(contents).addBucket(w, e, []string{valuesBucket, logBucket})
+		return newContents(0).addBucket(w, e, []string{valuesBucket, logBucket})
 	}))
 	for id, used := range w.used {
 		if id < 2 || used && native.Uint64(s.sound[id*pageSize:]) == uint64(id) {
@@ -186,14 +186,39 @@ func TestTermBehindTheLogOrTheVoteInAnOlderReleasesFileIsRefused(t *testing.T) {
 	}
 }
 
-func TestPageDamagedWhileOpenIsAnError(t *testing.T) {
+// A page may be read from the disk again at any time, long after the file was checked.
+func TestDamageWhileOpenIsAnErrorOrHarmless(t *testing.T) {
 	t.Parallel()
-	path, want, sound := writtenFile(t, openNew)
-	db := openNew(t, path)
-	defer func() { require.NoError(t, db.Close()) }()
-	file, err := os.OpenFile(path, os.O_WRONLY, 0)
-	require.NoError(t, err)
-	_, err = file.WriteAt(make([]byte, len(sound)-2*pageSize), int64(2*pageSize))
-	require.NoError(t, errors.Join(err, file.Close()))
-	require.ErrorContains(t, db.GetLog(want.Log[0].Index, new(raft.Log)), "it is damaged")
+	s := newSweep(t, openNew)
+	pages, _ := s.pages()
+	const count, metaTransaction = 10, 64
+	for _, page := range pages {
+		for _, at := range []int{page + count, page + metaTransaction, page + pageSize/2} {
+			require.NoError(t, os.WriteFile(s.path, s.sound, 0o600))
+			checked, err := check(s.path)
+			require.NoError(t, err)
+			bolt, err := bbolt.Open(s.path, 0o600, &bbolt.Options{NoSync: true, NoFreelistSync: true})
+			require.NoError(t, err)
+			db := newDB(bolt, checked.index)
+			_, err = s.file.WriteAt([]byte{s.sound[at] - 1}, int64(at))
+			require.NoError(t, err)
+
+			found, readErr := readAll(db)
+			if readErr == nil {
+				require.Equal(t, s.want, found, "byte %d", at)
+			} else {
+				require.ErrorContains(t, readErr, "damaged", "byte %d", at)
+			}
+			// A write may not make the damage look sound.
+			_ = db.update(noChange)
+			require.NoError(t, db.Close())
+			file, err := os.ReadFile(s.path)
+			require.NoError(t, err)
+			if found, err = reopen(t, s.path, file); err != nil {
+				s.refused++
+			} else {
+				require.Equal(t, s.want, found, "byte %d", at)
+			}
+		}
+	}
 }

@@ -39,7 +39,7 @@ func FuzzFile(f *testing.F) {
 	}
 	walkPages := func(pages []byte) (*contents, error) {
 		file := slices.Concat(make([]byte, 2*fuzzPageSize), pages, make([]byte, fuzzPageSize))
-		size, c := uint64(len(file)), new(contents)
+		size, c := uint64(len(file)), newContents(0)
 		w, err := newWalk(bytes.NewReader(file), size, fuzzPageSize, meta{pages: size / fuzzPageSize})
 		if err != nil {
 			return nil, err

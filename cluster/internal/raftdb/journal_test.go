@@ -66,7 +66,7 @@ func TestJournalHoldsWhatBoltAloneWould(t *testing.T) {
 		require.Equal(t, model.Log, found.Log)
 
 		runTerm(t, db, &model, random, term+1, 40)
-		require.NotEmpty(t, *db.recent.Load())
+		require.NotEmpty(t, db.index.Load().recent)
 		found, err = readAll(db)
 		require.NoError(t, err)
 		require.Equal(t, model, found)

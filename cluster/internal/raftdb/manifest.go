@@ -1,7 +1,6 @@
 package raftdb
 
 import (
-	"bytes"
 	"hash/crc32"
 
 	"go.etcd.io/bbolt"
@@ -42,58 +41,10 @@ func decodeManifest(data []byte) (manifest, error) {
 }
 
 func writeManifest(tx *bbolt.Tx, sum uint64) error {
-	data := be.AppendUint64(Uint64(uint64(tx.ID())), sum)
-	return tx.Bucket([]byte(manifestBucket)).Put([]byte(manifestKey), be.AppendUint32(data, checksum(nil, data)))
-}
-
-// A change edits one bucket, and keeps the manifest's sum up to date.
-type change struct {
-	bucket *bbolt.Bucket
-	sum    uint64
-}
-
-func applyChange(tx *bbolt.Tx, bucket string, write func(*change) error) error {
-	m, err := decodeManifest(tx.Bucket([]byte(manifestBucket)).Get([]byte(manifestKey)))
+	bucket, err := tx.CreateBucketIfNotExists([]byte(manifestBucket))
 	if err != nil {
 		return err
 	}
-	c := &change{tx.Bucket([]byte(bucket)), m.sum}
-	if err := write(c); err != nil {
-		return err
-	}
-	return writeManifest(tx, c.sum)
-}
-
-func (c *change) put(key, value []byte) error {
-	if old := c.bucket.Get(key); old != nil {
-		c.sum -= hashItem(key, old)
-	}
-	c.sum += hashItem(key, value)
-	return c.bucket.Put(key, value)
-}
-
-func (c *change) putEntries(records []record) error {
-	c.bucket.FillPercent = 1 // The log grows only at its end, so no page needs room to spare.
-	for _, r := range records {
-		if err := c.put(Uint64(r.index), r.value); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// deleteRange collects the keys first, since a cursor can skip one when it moves on from a deletion.
-func (c *change) deleteRange(first, last []byte) error {
-	var keys [][]byte
-	cursor := c.bucket.Cursor()
-	for key, value := cursor.Seek(first); key != nil && bytes.Compare(key, last) <= 0; key, value = cursor.Next() {
-		c.sum -= hashItem(key, value)
-		keys = append(keys, key)
-	}
-	for _, key := range keys {
-		if err := c.bucket.Delete(key); err != nil {
-			return err
-		}
-	}
-	return nil
+	data := be.AppendUint64(Uint64(uint64(tx.ID())), sum)
+	return bucket.Put([]byte(manifestKey), be.AppendUint32(data, checksum(nil, data)))
 }

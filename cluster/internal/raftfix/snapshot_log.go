@@ -30,11 +30,11 @@ type SnapshotLog struct {
 
 // NewSnapshotLog caches the entries of a log, which is a view of the overlap.
 func NewSnapshotLog(log raft.LogStore, o *storage.Overlap) (*SnapshotLog, error) {
-	cache, cacheErr := raft.NewLogCache(512, log)
-	snapshot, err := o.Snapshots.Newest()
+	cache, err := raft.NewLogCache(512, log)
+	snapshot := o.Snapshots.Newest()
 	l := &SnapshotLog{LogCache: cache, overlap: o}
 	l.boundary.Store(&raft.Log{Type: logBoundary, Index: snapshot.Index, Term: snapshot.Term})
-	return l, errors.Join(err, cacheErr)
+	return l, err
 }
 
 // IsMonotonic is Raft's one call to its log between restoring a snapshot that it was
@@ -49,9 +49,9 @@ func (l *SnapshotLog) IsMonotonic() bool {
 
 func (l *SnapshotLog) followSnapshot() error {
 	l.overlap.Drain()
-	snapshot, snapshotErr := l.overlap.Snapshots.Newest()
+	snapshot := l.overlap.Snapshots.Newest()
 	stale, err := l.overlap.StaleUpTo(snapshot)
-	if err = errors.Join(err, snapshotErr); err != nil {
+	if err != nil {
 		return err
 	}
 	boundary := &raft.Log{Type: logBoundary, Index: snapshot.Index, Term: snapshot.Term}

@@ -3,6 +3,7 @@ package storage
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -55,8 +56,11 @@ func (l TrailingLog) DeleteRange(first, last uint64) error {
 		entries, bytes = entries+1, bytes+uint64(size)
 		return keep
 	})
-	if err != nil || kept <= first {
-		return err
+	if err != nil {
+		l.Halt(fmt.Errorf("reading the log: %w", err))
+	}
+	if kept <= first {
+		return nil
 	}
 	return l.Overlap.DeleteRange(first, kept-1)
 }

@@ -49,9 +49,8 @@ var errDamagedIdentity = fmt.Errorf("the node's identity in raft.db is damaged\n
 // loadIdentity loads the directory's identity, or gives it one. The identity is in the
 // same file as the log and the vote, so that none outlives the others.
 func (s *Store) loadIdentity(name string) error {
-	snapshots, err := s.Snapshots.List()
-	last, lastErr := s.LastIndex()
-	if err = errors.Join(err, lastErr); err != nil {
+	last, err := s.LastIndex()
+	if err != nil {
 		return err
 	}
 	// This file and the snapshots are made only once the identity is on the disk.
@@ -60,7 +59,7 @@ func (s *Store) loadIdentity(name string) error {
 	switch {
 	case errors.Is(err, raftdb.ErrNotFound) && last > 0:
 		return errDamagedIdentity
-	case errors.Is(err, raftdb.ErrNotFound) && (len(snapshots) > 0 || recentErr == nil):
+	case errors.Is(err, raftdb.ErrNotFound) && (s.Snapshots.Newest().ID != "" || recentErr == nil):
 		return fmt.Errorf("it has been in a cluster, but its raft.db is missing or new\n%s", Remedy)
 	case errors.Is(err, raftdb.ErrNotFound) && name != "":
 		s.Identity = Identity{Node: nodeid.New(name)}

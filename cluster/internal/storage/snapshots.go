@@ -2,6 +2,7 @@ package storage
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -34,6 +36,10 @@ type SnapshotStore struct {
 	store *Store
 
 	creating sync.Mutex
+	// closing has snapshots finish one at a time, so that the newest on record is among the two that are kept.
+	closing sync.Mutex
+	// newest is as it was when it was checked. Its file may have been damaged since.
+	newest atomic.Pointer[raft.SnapshotMeta]
 
 	mu sync.Mutex
 	// sums is by ID. It lacks a snapshot that an older release wrote, or that a crash followed closely.
@@ -46,7 +52,14 @@ func openSnapshots(s *Store, log hclog.Logger) (*SnapshotStore, error) {
 	if err != nil {
 		return nil, err
 	}
+	listed, err := files.List()
+	if err != nil {
+		return nil, err
+	}
 	snapshots := &SnapshotStore{files: files, store: s}
+	if len(listed) > 0 {
+		snapshots.newest.Store(listed[0])
+	}
 	snapshots.highest, err = s.GetUint64([]byte(snapshotKey))
 	if err != nil && !errors.Is(err, raftdb.ErrNotFound) {
 		return nil, err
@@ -129,6 +142,9 @@ func (s *SnapshotStore) record() error {
 	if err != nil || len(listed) == 0 {
 		return err
 	}
+	if newest := s.Newest(); listed[0].Index < newest.Index {
+		return errDamagedMetadata(newest.ID)
+	}
 	sums := map[string][]byte{}
 	for _, meta := range listed {
 		if sums[meta.ID], err = s.check(meta.ID, meta); err != nil {
@@ -140,6 +156,7 @@ func (s *SnapshotStore) record() error {
 		return err
 	}
 	s.sums, s.highest = sums, max(s.highest, listed[0].Index)
+	s.newest.Store(listed[0])
 	return s.store.Disk.SetAll(map[string][]byte{snapshotSumsKey: data, snapshotKey: raftdb.Uint64(s.highest)})
 }
 
@@ -153,17 +170,15 @@ func (s *SnapshotStore) HighestIndex() uint64 {
 // List gives only the newest snapshot. If Raft could not restore that, it would
 // start from an older one, though the log between them may be gone.
 func (s *SnapshotStore) List() ([]*raft.SnapshotMeta, error) {
-	listed, err := s.files.List()
-	return listed[:min(len(listed), 1)], err
+	if newest := s.Newest(); newest.ID != "" {
+		return []*raft.SnapshotMeta{&newest}, nil
+	}
+	return nil, nil
 }
 
 // Newest describes the newest snapshot, or returns zeros if there is none.
-func (s *SnapshotStore) Newest() (raft.SnapshotMeta, error) {
-	listed, err := s.List()
-	if len(listed) == 0 {
-		return raft.SnapshotMeta{}, err
-	}
-	return *listed[0], err
+func (s *SnapshotStore) Newest() raft.SnapshotMeta {
+	return *cmp.Or(s.newest.Load(), new(raft.SnapshotMeta))
 }
 
 // Open implements [raft.SnapshotStore].
@@ -180,7 +195,7 @@ func (s *SnapshotStore) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, erro
 		state.Close()
 	}
 	// An older one may just have been removed to make room.
-	if newest, _ := s.Newest(); newest.ID == id {
+	if s.Newest().ID == id {
 		s.store.Fail(fmt.Errorf("reading snapshot %q: %w", id, err))
 	}
 	return nil, nil, err
@@ -228,6 +243,8 @@ func (s *snapshotSink) Close() error {
 		return nil
 	}
 	s.ended = true
+	s.store.Snapshots.closing.Lock()
+	defer s.store.Snapshots.closing.Unlock()
 	s.store.SnapshotBytes.Store(s.bytes)
 	// Raft syncs the files and the directory above, but not their own, and then drops the log behind them.
 	listFiles := func() error { return raftdb.SyncDir(s.store.Snapshots.path(s.ID() + ".tmp")) }

@@ -39,11 +39,11 @@ func (s *Store) unbrokenFrom() (from, last uint64, err error) {
 // dropStaleLog runs when the store is opened. A crash may have come between saving a snapshot
 // and dropping the log, and an older release appends to a stale log, past a gap.
 func (s *Store) dropStaleLog() error {
-	snapshot, snapshotErr := s.Snapshots.Newest()
+	snapshot := s.Snapshots.Newest()
 	first, firstErr := s.FirstIndex()
 	from, _, runErr := s.unbrokenFrom()
 	stale, err := s.StaleUpTo(snapshot)
-	if err = errors.Join(err, snapshotErr, firstErr, runErr); err != nil {
+	if err = errors.Join(err, firstErr, runErr); err != nil {
 		return err
 	}
 	// A gap that the snapshot does not cover is damage, and is left for CheckComplete to find.
@@ -59,9 +59,9 @@ func (s *Store) dropStaleLog() error {
 // CheckComplete requires the snapshot and the log together to hold all that the node has had.
 // Raft would panic at a gap, and let a node that has lost its only snapshot vote as an empty one.
 func (s *Store) CheckComplete() error {
-	snapshot, snapshotErr := s.Snapshots.Newest()
+	snapshot := s.Snapshots.Newest()
 	from, last, err := s.unbrokenFrom()
-	switch err = errors.Join(err, snapshotErr); {
+	switch {
 	case err != nil:
 		return err
 	case from > snapshot.Index+1:

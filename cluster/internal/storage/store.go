@@ -217,9 +217,8 @@ func (s *Store) LastEntry() (last raft.Log, err error) {
 	if err == nil && index > 0 {
 		err = s.GetLog(index, &last)
 	}
-	snapshots, listErr := s.Snapshots.List()
-	if len(snapshots) > 0 && snapshots[0].Index > last.Index {
-		last = raft.Log{Index: snapshots[0].Index, Term: snapshots[0].Term}
+	if newest := s.Snapshots.Newest(); newest.Index > last.Index {
+		last = raft.Log{Index: newest.Index, Term: newest.Term}
 	}
-	return last, errors.Join(err, listErr)
+	return last, err
 }

@@ -57,6 +57,24 @@ func TestSnapshotsOfOneIndexHaveTheirOwnFiles(t *testing.T) {
 	})
 }
 
+// Raft's own store would pass over the snapshot, as if the node had never had it.
+func TestMetadataDamagedWhileOpenDoesNotHideTheSnapshot(t *testing.T) {
+	t.Parallel()
+	d, snapshot := newDirectory(t)
+	var failure error
+	s, err := Open(d.path, "n0", hclog.NewNullLogger(), func(err error) { failure = err }, Tuning{})
+	require.NoError(t, err)
+	alter(t, filepath.Join(snapshot, "meta.json"), "{", "[")
+
+	listed, err := s.Snapshots.List()
+	require.NoError(t, err)
+	require.Len(t, listed, 1)
+	_, _, err = s.Snapshots.Open(listed[0].ID)
+	require.Error(t, err)
+	assert.ErrorContains(t, failure, "reading snapshot")
+	assert.NoError(t, s.Close())
+}
+
 // open opens the directory, and closes it again.
 func (d directory) open() error {
 	s, err := Open(d.path, "n0", hclog.NewNullLogger(), func(err error) { panic(err) }, Tuning{})
