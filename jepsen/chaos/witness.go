@@ -1,6 +1,10 @@
 package chaos
 
-import "github.com/allot/allot/jepsen/internal/history"
+import (
+	"io"
+
+	"github.com/allot/allot/jepsen/internal/history"
+)
 
 // A Witness is told what happens inside a server. Only a simulated one has it.
 type Witness interface {
@@ -32,3 +36,8 @@ type (
 	// Applied is a [history.Applied].
 	Applied = history.Applied
 )
+
+// Record is [history.Record].
+func Record[T any](w io.Writer, record T, write func() error) error {
+	return history.Record(w, record, write)
+}

@@ -37,7 +37,14 @@ var witnessCalls = []edit{
 	{"fsm/fsm.go", "package fsm\n", `package fsm; import ("io"; "github.com/go-json-experiment/json")` + "\n"},
 	before("fsm/fsm.go", "f.countPlacements(effects)", tell(`w.Applied(chaos.Applied{Index: log.Index, Term: log.Term, Data: log.Data, Now: f.state.Now, `+
 		`WriteEffects: func(out io.Writer) error { return json.MarshalWrite(out, []any{outcomes, effects.Events, effects.Ended}, json.Deterministic(true)) }, `+
-		`WriteState: func(out io.Writer) error { return f.state.freeze().writeForHash(out) }})`)),
+		`WriteState: func(out io.Writer) error { return f.state.freeze().digest(out) }})`)),
+	before("fsm/snapshot.go", "func (*frozen) Release() {}", `func (z *frozen) digest(out io.Writer) error { enc := codec.NewEncoder(out); `+
+		`rest, err := storedState{Progress: storedProgress(z.progress), SessionSerial: z.sessionSerial, Staged: storedStaged(z.staged), Intent: storeChange(z.intent)}, error(nil); `+
+		`for _, s := range append(z.sessions.Values(), z.master) { if s != nil { err = errors.Join(err, chaos.Record(out, s, func() error { saved, err := storeSession(s); return errors.Join(err, enc.Encode(saved)) })) } }; `+
+		`for _, c := range z.changes.Scan { err = errors.Join(err, chaos.Record(out, c, func() error { return enc.Encode(storeChange(c)) })) }; `+
+		`return errors.Join(err, enc.Encode(rest), z.allocator.Save(out)) }`),
+	{"allocator/internal/ledger/save.go", "shape = store(record)\n\t\tif err := enc.Encode(&shape);",
+		"\nif err := chaos.Record(enc.Writer(), record, func() error { shape = store(record); return enc.Encode(&shape) });"},
 	before("fsm/snapshot.go", "f.state, f.history = restored,", tell("w.Restored()")),
 }
 

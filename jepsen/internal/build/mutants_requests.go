@@ -11,4 +11,16 @@ var requestMutants = []Mutant{
 	{"return-ends-drain", []edit{
 		after("allocator/internal/ledger/run.go", "func (s *State) KeepRuns(d *Draft) {", "if BUG { d.Operator.Drain = nil }"),
 	}},
+	{"gang-outlives-member", []edit{
+		{"allocator/internal/ledger/run.go", "r.Stopping, r.Restart = r.Spec.Gang, r.Spec.Gang", "r.Stopping, r.Restart = r.Spec.Gang && (!BUG || r.Stopping), r.Spec.Gang"},
+	}},
+	{"equals-preempt", []edit{
+		{"allocator/internal/planner/candidates.go", "&& r.Priority >= l.priority", "&& r.Priority >= l.priority && (!BUG || r.Priority > l.priority)"},
+	}},
+	{"lost-counts-as-done", []edit{
+		{"allocator/internal/ledger/run.go", "case how == runDone:", "case how == runDone || BUG && how == runLost && !h.Evicting():"},
+	}},
+	{"meter-keeps-running", []edit{
+		{"allocator/internal/ledger/meter.go", "var stopped []Pair", "var stopped []Pair; if BUG && len(gained) == 0 && len(lost) > 1 { lost = lost[1:] }"},
+	}},
 }

@@ -9,7 +9,8 @@ import (
 	"github.com/allot/allot/jepsen/internal/history"
 )
 
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+// digestLife is how many indexes pass before every record is written out again, which finds one that was changed in place.
+const digestLife = 64
 
 // Replicas checks what happens inside the nodes, as it happens. So it finds a broken
 // rule of Raft at once, where clients would see it only after several more faults.
@@ -18,6 +19,7 @@ type Replicas struct {
 	// StateEvery is the distance between the indexes at which whole states are compared.
 	StateEvery uint64
 
+	digests     map[string]*history.Digest // by node
 	committed   map[uint64]outcome
 	stored      map[string]map[uint64]uint64 // by node and index, the term
 	candidacies map[candidacy]bool
@@ -39,7 +41,7 @@ type candidacy struct {
 // NewReplicas returns a checker that has seen nothing.
 func NewReplicas(stateEvery uint64) *Replicas {
 	return &Replicas{
-		Verdict: Verdict{Checker: "replicas"}, StateEvery: stateEvery,
+		Verdict: Verdict{Checker: "replicas"}, StateEvery: stateEvery, digests: map[string]*history.Digest{},
 		committed: map[uint64]outcome{}, stored: map[string]map[uint64]uint64{}, candidacies: map[candidacy]bool{}, owed: map[string]uint64{}, votes: map[string]candidacy{},
 	}
 }
@@ -47,9 +49,12 @@ func NewReplicas(stateEvery uint64) *Replicas {
 // Applied checks that all replicas apply one entry at an index, and do the same with it.
 // Cluster time may not pass the time that has really elapsed.
 func (r *Replicas) Applied(node string, a history.Applied, elapsed time.Duration) {
-	own := outcome{node: node, term: a.Term, data: crc32.Checksum(a.Data, castagnoli), effects: r.sum(a.WriteEffects)}
+	if r.digests[node] == nil || a.Index%digestLife == 0 {
+		r.digests[node] = history.NewDigest()
+	}
+	own := outcome{node: node, term: a.Term, data: crc32.ChecksumIEEE(a.Data), effects: r.sum(node, a.WriteEffects)}
 	if a.Index%r.StateEvery == 0 {
-		own.state = r.sum(a.WriteState)
+		own.state = r.sum(node, a.WriteState)
 	}
 	first, seen := r.committed[a.Index]
 	switch {
@@ -64,12 +69,12 @@ func (r *Replicas) Applied(node string, a history.Applied, elapsed time.Duration
 	}
 }
 
-func (r *Replicas) sum(write func(io.Writer) error) uint32 {
-	sum := crc32.New(castagnoli)
-	if err := write(sum); err != nil {
+func (r *Replicas) sum(node string, write func(io.Writer) error) uint32 {
+	sum, err := r.digests[node].Sum(write)
+	if err != nil {
 		r.expect(false, "a replica cannot be written out: %v", err)
 	}
-	return sum.Sum32()
+	return sum
 }
 
 // Stored notes that a node has an entry on its disk.

@@ -1,8 +1,6 @@
 package nemesis
 
 import (
-	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -18,6 +16,7 @@ import (
 // lossFaults each cost one node its data.
 var lossFaults = []fault{
 	{name: "damaged-disk", costsACopy: true, do: damageStopped},
+	{name: "decaying-disk", costsACopy: true, do: damageRunning},
 	{name: "rolled-back-disk", costsACopy: true, do: rollBack},
 	{name: "second-cluster", costsACopy: true, do: startAlone},
 	{name: "wipe", costsACopy: true, do: func(t *turn) string {
@@ -46,44 +45,6 @@ func (n *Nemesis) wipe(node *testbed.Node, orders ...func(*chaos.Orders)) {
 	}
 }
 
-// damageStopped has a node start from damaged files, on which it must stop or be right. It runs on them until it stops, or another fault wipes it.
-func damageStopped(t *turn) string {
-	n, what := t.victim(), ""
-	if t.damaged == nil {
-		t.damaged, t.forgive = n, n.AllowExit(testbed.Damage)
-	}
-	// A node that refuses its files before it has started Raft has done nothing, so it can have them back for another try.
-	const tries = 6
-	var sound fstest.MapFS
-	var started func() bool
-	for try := range tries {
-		n.EditData(func(dir string) (err error) {
-			if try == 0 {
-				sound, err = filesIn(dir)
-				started = n.Watch(chaos.NoteRaft)
-			} else if !started() {
-				err = putBack(dir, sound)
-			}
-			if err == nil {
-				what, err = t.damage(dir)
-			}
-			return err
-		})
-		n.Start()
-		if until(t.ctx, time.Second, func() bool { return started() || !n.Up() }); started() {
-			break
-		}
-	}
-	if what != "" && !n.Up() {
-		what += ", and it stopped"
-	} else if t.IntN(2) == 0 {
-		ctx, cancel := context.WithTimeout(t.ctx, time.Second)
-		defer cancel()
-		_ = t.Client.TransferLeadership(ctx, n.Name) // It only gives the damage its chance.
-	}
-	return describeIf(what != "", n.Name+": "+what)
-}
-
 func putBack(dir string, files fstest.MapFS) error {
 	return errors.Join(os.RemoveAll(dir), os.CopyFS(dir, files))
 }
@@ -99,46 +60,6 @@ func filesIn(dir string) (fstest.MapFS, error) {
 		}
 		return err
 	})
-}
-
-// damage changes any one file. Pages and sectors keep their counts and offsets at their starts, so it often aims there.
-func (t *turn) damage(dir string) (what string, err error) {
-	top, _ := filepath.Glob(filepath.Join(dir, "[pr]*")) // The patterns are well formed.
-	inSnapshots, _ := filepath.Glob(filepath.Join(dir, "snapshots", "*", "*"))
-	if len(top) == 0 {
-		return "", nil
-	}
-	path := top[t.IntN(len(top))]
-	if len(inSnapshots) > 0 && t.IntN(3) == 0 {
-		path = inSnapshots[t.IntN(len(inSnapshots))]
-	}
-	name := filepath.Base(path)
-	data, err := os.ReadFile(path)
-	if err != nil || len(data) == 0 {
-		return "", err
-	}
-	const sector, page = 512, 4096
-	at := t.IntN(1 + t.IntN(len(data)))
-	switch t.IntN(8) {
-	case 0:
-		return name + " removed", os.Remove(path)
-	case 1:
-		return fmt.Sprint(name, " cut short at ", at), os.Truncate(path, int64(at))
-	case 2:
-		at -= at % sector
-		zeroed := data[at:min(at+sector, len(data))]
-		if what = "zeros"; len(bytes.Trim(zeroed, "\x00")) == 0 {
-			return "", nil
-		}
-		clear(zeroed)
-	case 3, 4:
-		at, what = min(at-at%page+2*t.IntN(8), len(data)-1), "one less"
-		data[at]--
-	default:
-		what = "a bit flipped"
-		data[at] ^= 1 << t.IntN(8)
-	}
-	return fmt.Sprint(name, " has ", what, " at ", at), os.WriteFile(path, data, 0o600)
 }
 
 // rollBack puts back an earlier copy of a node's directory. If no peer can tell the node of that, it is wiped instead.

@@ -40,7 +40,7 @@ type Nemesis struct {
 	Recorder *history.Recorder
 	// Patience is how long a cluster without faults may take to be whole again.
 	Patience time.Duration
-	// Dense halves every time, and lets more faults overlap.
+	// Dense halves the lengths of faults and of the pauses between them, and lets more of them overlap.
 	Dense bool
 
 	// damaged runs on damaged files, and may stop at any time, until forgive is called. No other node's data may be lost meanwhile.
@@ -167,17 +167,18 @@ func until(ctx context.Context, patience time.Duration, holds func() bool) bool 
 
 func (t *turn) anyNode() *testbed.Node { return t.Bed.Nodes[t.IntN(len(t.Bed.Nodes))] }
 
-// someNodes returns at least one, and not all.
-func (t *turn) someNodes() []*testbed.Node {
+func (t *turn) shuffledNodes() []*testbed.Node {
 	nodes := slices.Clone(t.Bed.Nodes)
 	t.Shuffle(len(nodes), func(i, j int) { nodes[i], nodes[j] = nodes[j], nodes[i] })
-	return nodes[:1+t.IntN(len(nodes)-1)]
+	return nodes
 }
+
+// someNodes returns at least one, and not all.
+func (t *turn) someNodes() []*testbed.Node { return t.shuffledNodes()[:1+t.IntN(len(t.Bed.Nodes)-1)] }
 
 // roles returns the nodes with the leader first, if one answers, and the rest shuffled.
 func (t *turn) roles() (nodes []*testbed.Node, led bool) {
-	nodes = slices.Clone(t.Bed.Nodes)
-	t.Shuffle(len(nodes), func(i, j int) { nodes[i], nodes[j] = nodes[j], nodes[i] })
+	nodes = t.shuffledNodes()
 	return nodes, t.leaderFirst(nodes)
 }
 

@@ -44,6 +44,8 @@ type process struct {
 
 func dataDir(dir string) string { return filepath.Join(dir, "data") }
 
+func (m *machine) DataDir() string { return dataDir(m.disk.dir) }
+
 func (m *machine) CutPower() error {
 	m.disk.root.cutPower([]float64{0, 0.5, 0.9}[rand.IntN(3)])
 	return nil

@@ -55,7 +55,7 @@ func Draw(seed uint64) Setup {
 		Plan: trial.Plan{
 			Seed: seed, Faults: nemesis.Names(), Count: faultsInASeed, Slowness: []int{4, 8, 12, 12, 16, 16}[r.IntN(6)], Dense: true, Patience: time.Minute, Disaster: r.IntN(8) == 0,
 		},
-		nodes: []int{3, 3, 3, 5}[r.IntN(4)], tls: r.IntN(64) == 0, sizes: map[chaos.SizeName]int{}, stateEvery: 32,
+		nodes: []int{3, 3, 3, 5}[r.IntN(4)], tls: r.IntN(64) == 0, sizes: map[chaos.SizeName]int{}, stateEvery: 1,
 		clientLoss: []float64{0, 0.05}[r.IntN(2)],
 		latency:    []time.Duration{200, 1000, 5000}[r.IntN(3)] * time.Microsecond,
 		syncTime:   []time.Duration{100, 1000, 4000}[r.IntN(3)] * time.Microsecond,
@@ -73,8 +73,8 @@ func Draw(seed uint64) Setup {
 	if s.tls { // A certificate is not valid at every date.
 		s.Faults = slices.DeleteFunc(s.Faults, func(name string) bool { return name == "clock-jump" })
 	}
-	if r.IntN(16) == 0 { // It costs several times all the rest.
-		s.stateEvery, s.Count = 1, s.Count/2
+	if r.IntN(16) == 0 { // Comparing takes a view, and only between views are records changed in place.
+		s.stateEvery = 64
 	}
 	return s
 }

@@ -12,13 +12,15 @@ import (
 	"github.com/allot/allot/jepsen/internal/history"
 )
 
-// A Machine is a disk, and a way to run a server on it. No method may be called while a server runs.
+// A Machine is a disk, and a way to run a server on it. Only DataDir may be called while a server runs.
 type Machine interface {
 	Start(chaos.Orders, *Node) (Process, error)
 	// CutPower loses what was not synced.
 	CutPower() error
 	// EditData lets a function change the data directory for good.
 	EditData(change func(dataDir string) error) error
+	// DataDir is that of the server that runs.
+	DataDir() string
 }
 
 // A Process is a server that was started. It calls [Node.Note], and [Node.Stopped] if it stops by itself.
@@ -175,6 +177,15 @@ func (n *Node) EditData(change func(dataDir string) error, orders ...func(*chaos
 	n.must(n.Machine.EditData(change))
 	for _, change := range orders {
 		change(&n.orders)
+	}
+}
+
+// EditLiveData lets a function change the files under the node, if it is up. A power cut may undo that.
+func (n *Node) EditLiveData(change func(dataDir string) error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.up() {
+		n.must(change(n.Machine.DataDir()))
 	}
 }
 

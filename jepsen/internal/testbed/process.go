@@ -29,12 +29,12 @@ type realProcess struct {
 	exited chan struct{}
 }
 
-func (m *realMachine) dataDir() string { return filepath.Join(chaos.NewDisk(m.dir).Live(), "data") }
+func (m *realMachine) DataDir() string { return filepath.Join(chaos.NewDisk(m.dir).Live(), "data") }
 
 func (m *realMachine) CutPower() error { return chaos.NewDisk(m.dir).CutPower() }
 
 func (m *realMachine) EditData(change func(dataDir string) error) error {
-	return errors.Join(change(m.dataDir()), chaos.NewDisk(m.dir).Settle())
+	return errors.Join(change(m.DataDir()), chaos.NewDisk(m.dir).Settle())
 }
 
 func (m *realMachine) Start(first chaos.Orders, n *Node) (Process, error) {

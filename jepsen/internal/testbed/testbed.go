@@ -44,7 +44,7 @@ func Start(binary, dir string, nodes int, recorder *history.Recorder) (*Testbed,
 			stop()
 			return nil, err
 		}
-		m.command = []string{binary, "server", "--name", name, "--data-dir", m.dataDir(), "--http-addr", http, "--raft-addr", raft, "--advertise-addr", n.Raft}
+		m.command = []string{binary, "server", "--name", name, "--data-dir", m.DataDir(), "--http-addr", http, "--raft-addr", raft, "--advertise-addr", n.Raft}
 		bed.Nodes, machines, peers = append(bed.Nodes, n), append(machines, m), append(peers, n.Raft)
 	}
 	for i, n := range bed.Nodes {
