@@ -16,11 +16,13 @@ var requestMutants = []Mutant{
 	}},
 	{"equals-preempt", []edit{
 		{"allocator/internal/planner/candidates.go", "&& r.Priority >= l.priority", "&& r.Priority >= l.priority && (!BUG || r.Priority > l.priority)"},
+		after("allocator/internal/planner/preempt.go", "lowest, _ := own.Min()", "; if BUG { return lowest.Priority <= t.Priority }"),
+		{"allocator/internal/ledger/preemption.go", "slices.ContainsFunc(victims, outranks)", "!BUG && slices.ContainsFunc(victims, outranks)"},
 	}},
 	{"lost-counts-as-done", []edit{
 		{"allocator/internal/ledger/run.go", "case how == runDone:", "case how == runDone || BUG && how == runLost && !h.Evicting():"},
 	}},
-	{"meter-keeps-running", []edit{
-		{"allocator/internal/ledger/meter.go", "var stopped []Pair", "var stopped []Pair; if BUG && len(gained) == 0 && len(lost) > 1 { lost = lost[1:] }"},
+	{"meter-skips-time", []edit{
+		before("allocator/internal/ledger/meter.go", "a.spans(m.since, now,", "if BUG { m.since = now }"),
 	}},
 }
