@@ -92,7 +92,7 @@ func (f *fleet) evict(task Task) Task {
 	tasks := f.agent(task.Agent.ID).tasks
 	known := tasks[task.key()]
 	task.Evicted, task.Group, task.Devices = true, known.Group, known.Devices
-	tasks[task.key()] = fleetTask{task, known.givenUp}
+	tasks[task.key()] = fleetTask{Task: task, givenUp: known.givenUp}
 	return task
 }
 

@@ -142,7 +142,7 @@ func TestLeaderWhoseDiskFailsStops(t *testing.T) {
 	// It returns without an entry that it made, and that its successor has committed.
 	c[0].shutDown()
 	c[0].diskBroken.Store(false)
-	eventually(t, "the failed run lets go of its files", func() bool { _, err := c[0].store.LastIndex(); return err != nil })
+	eventually(t, "the failed run lets go of its files", func() bool { return c[0].store.Disk.GetLog(1, new(raft.Log)) != nil })
 	c[:1].start()
 	c.converge()
 	assert.Equal(t, []string{"a", "unanswered"}, c[0].agents())

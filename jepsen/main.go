@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/allot/allot/jepsen/internal/build"
 	"github.com/allot/allot/jepsen/internal/nemesis"
 	"github.com/allot/allot/jepsen/internal/trial"
 )
@@ -29,7 +30,7 @@ func main() {
 	out := flag.String("out", "bin/chaos", "the `directory` for reports, and for all that a failed run leaves")
 	simulate := flag.Bool("simulate", false, "simulate whole clusters, and start no server")
 	mutants := flag.Bool("mutants", false, "plant each bug in turn, and pass only if the simulation finds it")
-	only := flag.String("mutant", "", "plant only the bug of this `name`")
+	only := flag.String("mutant", "", "plant only the bug of this `name`: "+strings.Join(build.MutantNames(), ", "))
 	flag.Func("faults", "on real servers only these, with commas between: "+strings.Join(first.Faults, ", "), func(list string) error {
 		first.Faults = strings.Split(list, ",")
 		for _, name := range first.Faults {

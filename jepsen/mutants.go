@@ -20,10 +20,7 @@ const (
 
 // runMutants plants the bug of one name or, given none, each in turn, and makes some searches for it.
 func runMutants(ctx context.Context, w io.Writer, seed, searches uint64, only string) error {
-	var names []string
-	for _, mutant := range build.Mutants {
-		names = append(names, mutant.Name)
-	}
+	names := build.MutantNames()
 	if only != "" {
 		if !slices.Contains(names, only) {
 			return fmt.Errorf("%q is not one of the bugs: %v", only, names)

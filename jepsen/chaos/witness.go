@@ -35,6 +35,8 @@ type (
 	Store = history.Store
 	// Applied is a [history.Applied].
 	Applied = history.Applied
+	// Digest is a [history.Digest].
+	Digest = history.Digest
 )
 
 // Record is [history.Record].

@@ -226,6 +226,7 @@ func (p *Tracker) NoteConflict(node string, index uint64) {
 	}
 }
 
+// record returns a copy that may be read without the lock, since [Tracker.update] changes no map or list in place.
 func (p *Tracker) record() Record {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -111,9 +111,9 @@ func (c *contents) addValue(e element) (err error) {
 
 func (c *contents) addEntry(e element) error {
 	c.sum += hashItem(e.key, e.value)
-	c.stored.add(be.Uint64(e.key))
 	entry, err := decodeEntry(be.Uint64(e.key), e.value)
 	c.lastEntryTerm = entry.Term
+	c.stored.add(be.Uint64(e.key), entry.Term)
 	return err
 }
 

@@ -3,6 +3,7 @@ package raftdb
 import (
 	"bytes"
 	"errors"
+	"math"
 	"math/rand/v2"
 	"os"
 	"slices"
@@ -194,31 +195,59 @@ func TestDamageWhileOpenIsAnErrorOrHarmless(t *testing.T) {
 	const count, metaTransaction = 10, 64
 	for _, page := range pages {
 		for _, at := range []int{page + count, page + metaTransaction, page + pageSize/2} {
-			require.NoError(t, os.WriteFile(s.path, s.sound, 0o600))
-			checked, err := check(s.path)
-			require.NoError(t, err)
-			bolt, err := bbolt.Open(s.path, 0o600, &bbolt.Options{NoSync: true, NoFreelistSync: true})
-			require.NoError(t, err)
-			db := newDB(bolt, checked.index)
-			_, err = s.file.WriteAt([]byte{s.sound[at] - 1}, int64(at))
-			require.NoError(t, err)
-
-			found, readErr := readAll(db)
-			if readErr == nil {
-				require.Equal(t, s.want, found, "byte %d", at)
-			} else {
-				require.ErrorContains(t, readErr, "damaged", "byte %d", at)
-			}
-			// A write may not make the damage look sound.
-			_ = db.update(noChange)
-			require.NoError(t, db.Close())
-			file, err := os.ReadFile(s.path)
-			require.NoError(t, err)
-			if found, err = reopen(t, s.path, file); err != nil {
-				s.refused++
-			} else {
-				require.Equal(t, s.want, found, "byte %d", at)
+			s.tryWhileOpen(at, s.sound[at]-1)
+		}
+		// A wrong key sends bolt to the wrong page, where it does not find what it should delete.
+		for _, entry := range s.want.Log {
+			if at := bytes.Index(s.sound[page:page+pageSize], Uint64(entry.Index)); at >= 0 {
+				s.tryWhileOpen(page+at+7, byte(entry.Index)^0x20)
 			}
 		}
+	}
+}
+
+// tryWhileOpen damages an open file, and then has a new leader overrule half of its log.
+func (s *sweep) tryWhileOpen(at int, damage byte) {
+	_, err := s.file.WriteAt(s.sound, 0)
+	require.NoError(s.t, err)
+	checked, err := check(s.path)
+	require.NoError(s.t, err)
+	bolt, err := bbolt.Open(s.path, 0o600, &bbolt.Options{NoSync: true, NoFreelistSync: true})
+	require.NoError(s.t, err)
+	db, want := newDB(bolt, checked.index), held{slices.Clone(s.want.Log), s.want.Values}
+	_, err = s.file.WriteAt([]byte{damage}, int64(at))
+	require.NoError(s.t, err)
+	requireRightOrRefused := func() {
+		for _, entry := range want.Log {
+			var found raft.Log
+			if err := db.GetLog(entry.Index, &found); err != nil {
+				require.ErrorContains(s.t, err, "damaged", "byte %d", at)
+			} else {
+				require.Equal(s.t, entry, found, "byte %d", at)
+			}
+		}
+	}
+	requireRightOrRefused()
+
+	var replaced []*raft.Log
+	for i := len(want.Log) / 2; i < len(want.Log); i++ {
+		want.Log[i].Term++
+		replaced = append(replaced, &want.Log[i])
+	}
+	if db.DeleteRange(replaced[0].Index, math.MaxUint64) != nil || db.StoreLogs(replaced) != nil {
+		s.refused++
+		require.NoError(s.t, db.Close())
+		return
+	}
+	requireRightOrRefused()
+
+	// The writes may not have made the damage look sound.
+	require.NoError(s.t, db.Close())
+	if checked, err = check(s.path); err == nil {
+		bolt, err = bbolt.Open(s.path, 0o600, &bbolt.Options{ReadOnly: true})
+		require.NoError(s.t, err)
+		found, err := readAll(newDB(bolt, checked.index))
+		require.NoError(s.t, errors.Join(err, bolt.Close()))
+		require.Equal(s.t, want, found, "byte %d", at)
 	}
 }

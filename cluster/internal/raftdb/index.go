@@ -7,9 +7,9 @@ import (
 
 // An index is what a DB keeps in memory, and does not change once a reader can see it.
 //
-// Bolt checks no page that it reads, and passes over a damaged meta page for the one
-// before. So once the file has been checked, it is asked only for entries, which
-// have checksums. If it then differs from the index, it has been damaged since.
+// Bolt checks no page that it reads, and passes over a damaged meta page for the one before.
+// So once the file has been checked, it is asked only for entries. Each must pass its
+// checksum and have the term that is noted here, since damage can also hide a deletion.
 type index struct {
 	transaction uint64 // bolt's last
 	sum         uint64 // as in a [manifest]
@@ -27,33 +27,45 @@ func (x *index) findRecent(entry uint64) []byte {
 	return x.recent[entry-x.recent[0].index].value
 }
 
-// runs is a set of numbers, as ranges in order. A log has one, unless it has a gap.
+// runs says which entries there are, in order. Raft gives no two entries the same index and term.
 type runs []run
 
-type run struct{ first, last uint64 }
+// A run is consecutive entries of one term.
+type run struct{ first, last, term uint64 }
 
-func (r runs) search(n uint64) (position int, found bool) {
-	return slices.BinarySearchFunc(r, n, func(r run, n uint64) int { return cmp.Compare(min(max(n, r.first), r.last), n) })
+func (r runs) search(entry uint64) (position int, found bool) {
+	return slices.BinarySearchFunc(r, entry, func(r run, entry uint64) int { return cmp.Compare(min(max(entry, r.first), r.last), entry) })
 }
 
-func (r *runs) add(n uint64) {
-	switch i, found := r.search(n); {
-	case found:
-	case i > 0 && (*r)[i-1].last == n-1:
-		(*r)[i-1].last = n
-	default:
-		*r = slices.Insert(*r, i, run{n, n})
+func (r runs) has(entry uint64) bool {
+	_, found := r.search(entry)
+	return found
+}
+
+// add takes an entry that is not among them.
+func (r *runs) add(entry, term uint64) {
+	if i, _ := r.search(entry); i > 0 && (*r)[i-1].last == entry-1 && (*r)[i-1].term == term {
+		(*r)[i-1].last = entry
+	} else {
+		*r = slices.Insert(*r, i, run{entry, entry, term})
 	}
 }
 
-func (r runs) without(first, last uint64) (rest runs) {
+// cut parts the entries from first to last from the rest.
+func (r runs) cut(first, last uint64) (within, rest runs) {
 	for _, each := range r {
-		if each.first < first {
-			rest = append(rest, run{each.first, min(each.last, first-1)})
+		from, to := max(each.first, first), min(each.last, last)
+		if from > to {
+			rest = append(rest, each)
+			continue
 		}
-		if each.last > last {
-			rest = append(rest, run{max(each.first, last+1), each.last})
+		within = append(within, run{from, to, each.term})
+		if each.first < from {
+			rest = append(rest, run{each.first, from - 1, each.term})
+		}
+		if to < each.last {
+			rest = append(rest, run{to + 1, each.last, each.term})
 		}
 	}
-	return rest
+	return within, rest
 }

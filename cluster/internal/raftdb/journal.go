@@ -43,14 +43,14 @@ const (
 
 // A record is an entry as it is stored.
 type record struct {
-	index uint64
-	value []byte
+	index, term uint64
+	value       []byte
 }
 
 func recordsOf(entries []*raft.Log) []record {
 	records := make([]record, len(entries))
 	for i, entry := range entries {
-		records[i] = record{entry.Index, encodeEntry(entry)}
+		records[i] = record{entry.Index, entry.Term, encodeEntry(entry)}
 	}
 	return records
 }
@@ -171,10 +171,11 @@ func appendDecoded(records []record, payload []byte) ([]record, error) {
 	for r := (entryReader{rest: payload}); len(bytes.TrimLeft(r.rest, "\x00")) > 0; {
 		index := bigEndian(r.take(8))
 		value := r.take(bigEndian(r.take(4)))
-		if _, err := decodeEntry(index, value); err != nil {
+		entry, err := decodeEntry(index, value)
+		if err != nil {
 			return nil, err
 		}
-		records = append(records, record{index, value})
+		records = append(records, record{index, entry.Term, value})
 	}
 	return records, nil
 }

@@ -1,7 +1,6 @@
 package raftdb
 
 import (
-	"cmp"
 	"crypto/rand"
 	"errors"
 	"path/filepath"
@@ -64,60 +63,58 @@ func (x *index) last() uint64 {
 	return x.stored[len(x.stored)-1].last + uint64(len(x.recent))
 }
 
-// read passes entries as stored to use, from one downwards, for as long as they are consecutive and use returns true.
-func (db *DB) read(from uint64, use func(index uint64, value []byte) (more bool)) error {
-	x := db.index.Load()
-	for ; x.findRecent(from) != nil; from-- {
-		if !use(from, x.findRecent(from)) {
-			return nil
-		}
-	}
-	return db.transact(false, func(tx *bbolt.Tx) error {
-		if uint64(tx.ID()) < x.transaction {
-			return errLostTransaction
-		}
-		log := tx.Bucket([]byte(logBucket))
-		for ; ; from-- {
-			value := log.Get(Uint64(from))
-			// A transaction after the index's may have deleted it.
-			if _, stored := x.stored.search(from); value == nil && stored && uint64(tx.ID()) == x.transaction {
-				return damaged("it has lost entry %d", from)
-			}
-			if value == nil || !use(from, value) {
-				return nil
-			}
-		}
-	})
-}
-
 // Back walks down the log from an entry, for as long as the indexes are
 // consecutive and take, given the size of each entry as stored, returns true.
 // It returns the lowest index that was taken, or from+1 if none was.
 func (db *DB) Back(from uint64, take func(size int) bool) (lowest uint64, err error) {
+	x := db.index.Load()
 	lowest = from + 1
-	err = db.read(from, func(index uint64, value []byte) bool {
-		if take(len(value)) {
-			lowest = index
+	for ; x.findRecent(lowest-1) != nil; lowest-- {
+		if !take(len(x.findRecent(lowest - 1))) {
+			return lowest, nil
 		}
-		return lowest == index
+	}
+	err = db.transact(false, func(tx *bbolt.Tx) error {
+		for log := tx.Bucket([]byte(logBucket)); x.stored.has(lowest-1) && take(len(log.Get(Uint64(lowest-1)))); {
+			lowest--
+		}
+		return nil
 	})
 	return lowest, err
 }
 
 // GetLog checks the entry, so that a leader never passes on damage.
 func (db *DB) GetLog(index uint64, entry *raft.Log) error {
-	if value := db.index.Load().findRecent(index); value != nil {
-		var err error
+	if err := db.getLog(index, entry); err == nil || errors.Is(err, raft.ErrLogNotFound) {
+		return err
+	}
+	// Bolt is ahead of the index while a write ends. Only between writes does a difference mean damage.
+	db.writing.Lock()
+	defer db.writing.Unlock()
+	return db.getLog(index, entry)
+}
+
+func (db *DB) getLog(index uint64, entry *raft.Log) (err error) {
+	x := db.index.Load()
+	if value := x.findRecent(index); value != nil {
 		*entry, err = decodeEntry(index, value)
 		return err
 	}
-	decodeErr := raft.ErrLogNotFound
-	err := db.read(index, func(_ uint64, value []byte) bool {
-		*entry, decodeErr = decodeEntry(index, value)
+	i, stored := x.stored.search(index)
+	if !stored {
+		return raft.ErrLogNotFound
+	}
+	return db.transact(false, func(tx *bbolt.Tx) (err error) {
+		value := tx.Bucket([]byte(logBucket)).Get(Uint64(index))
+		if value == nil {
+			return errLostEntry(index)
+		}
+		if *entry, err = decodeEntry(index, value); err == nil && entry.Term != x.stored[i].term {
+			return errLostEntry(index)
+		}
 		entry.Data = append([]byte(nil), entry.Data...) // The file is mapped only for the transaction.
-		return false
+		return err
 	})
-	return cmp.Or(err, decodeErr)
 }
 
 // StoreLog writes one entry.

@@ -1,8 +1,6 @@
 package raftdb
 
 import (
-	"bytes"
-	"cmp"
 	"fmt"
 	"maps"
 	"runtime/debug"
@@ -30,7 +28,7 @@ func (db *DB) transact(writable bool, do func(*bbolt.Tx) error) (err error) {
 	return do(tx)
 }
 
-var errLostTransaction = damaged("it has lost its last transaction")
+func errLostEntry(index uint64) error { return damaged("it has lost entry %d", index) }
 
 // A change edits bolt and the next index alike.
 type change struct {
@@ -54,7 +52,13 @@ func (db *DB) updateLocked(write func(*change) error) error {
 		if err := c.begin(tx); err != nil {
 			return err
 		}
-		if err := cmp.Or(c.putEntries(was.recent), write(c), writeManifest(tx, c.sum)); err != nil {
+		if err := c.putEntries(was.recent); err != nil {
+			return err
+		}
+		if err := write(c); err != nil {
+			return err
+		}
+		if err := writeManifest(tx, c.sum); err != nil {
 			return err
 		}
 		return tx.Commit()
@@ -72,7 +76,7 @@ func (db *DB) updateLocked(write func(*change) error) error {
 func (c *change) begin(tx *bbolt.Tx) (err error) {
 	switch id := uint64(tx.ID()); {
 	case id < c.transaction:
-		return errLostTransaction
+		return damaged("it has lost its last transaction")
 	case id > c.transaction:
 		return ErrInUse // The lock was let go of after the check, and another process has written since.
 	}
@@ -94,12 +98,14 @@ func (c *change) putValue(key string, value []byte) error {
 func (c *change) putEntries(records []record) error {
 	c.log.FillPercent = 1 // The log grows only at its end, so no page needs room to spare.
 	for _, r := range records {
-		key := Uint64(r.index)
-		if _, found := c.stored.search(r.index); found {
-			c.sum -= hashItem(key, c.log.Get(key))
+		if c.stored.has(r.index) {
+			if err := c.deleteEntries(r.index, r.index); err != nil {
+				return err
+			}
 		}
+		key := Uint64(r.index)
 		c.sum += hashItem(key, r.value)
-		c.stored.add(r.index)
+		c.stored.add(r.index, r.term)
 		if err := c.log.Put(key, r.value); err != nil {
 			return err
 		}
@@ -107,21 +113,20 @@ func (c *change) putEntries(records []record) error {
 	return nil
 }
 
-// deleteEntries collects the keys first, since a cursor can skip one when it moves on from a deletion.
 func (c *change) deleteEntries(first, last uint64) error {
-	if first > last {
-		return nil
-	}
-	c.stored = c.stored.without(first, last)
-	var keys [][]byte
-	cursor, end := c.log.Cursor(), Uint64(last)
-	for key, value := cursor.Seek(Uint64(first)); key != nil && bytes.Compare(key, end) <= 0; key, value = cursor.Next() {
-		c.sum -= hashItem(key, value)
-		keys = append(keys, key)
-	}
-	for _, key := range keys {
-		if err := c.log.Delete(key); err != nil {
-			return err
+	var deleted runs
+	deleted, c.stored = c.stored.cut(first, last)
+	for _, r := range deleted {
+		for i := range r.last - r.first + 1 {
+			key := Uint64(r.first + i)
+			value := c.log.Get(key)
+			if value == nil {
+				return errLostEntry(r.first + i)
+			}
+			c.sum -= hashItem(key, value)
+			if err := c.log.Delete(key); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -42,7 +41,7 @@ type SnapshotStore struct {
 	newest atomic.Pointer[raft.SnapshotMeta]
 
 	mu sync.Mutex
-	// sums is by ID. It lacks a snapshot that an older release wrote, or that a crash followed closely.
+	// sums is by ID, and has every snapshot once the store is open.
 	sums    map[string][]byte
 	highest uint64 // as under snapshotKey
 }
@@ -56,7 +55,7 @@ func openSnapshots(s *Store, log hclog.Logger) (*SnapshotStore, error) {
 	if err != nil {
 		return nil, err
 	}
-	snapshots := &SnapshotStore{files: files, store: s}
+	snapshots := &SnapshotStore{files: files, store: s, sums: map[string][]byte{}}
 	if len(listed) > 0 {
 		snapshots.newest.Store(listed[0])
 	}
@@ -89,9 +88,14 @@ func (s *SnapshotStore) checkAndClean() error {
 		if !s.plausible(meta) {
 			return errDamagedMetadata(meta.ID)
 		}
+		if s.sums[meta.ID] == nil { // An older release wrote it, or a crash followed it closely.
+			s.sums[meta.ID] = sumOf(meta)
+		}
 	}
-	if err := s.record(); err != nil {
-		return err
+	if len(listed) > 0 {
+		if err := s.record(s.Newest()); err != nil {
+			return err
+		}
 	}
 	dirs, err := os.ReadDir(s.path())
 	for _, dir := range dirs {
@@ -121,35 +125,45 @@ func errDamagedMetadata(id string) error {
 	return fmt.Errorf("the metadata of snapshot %q is damaged", id)
 }
 
-// check returns the checksum of a snapshot's metadata, and fails if another is on record. The caller holds mu.
-func (s *SnapshotStore) check(id string, meta *raft.SnapshotMeta) ([]byte, error) {
+func sumOf(meta *raft.SnapshotMeta) []byte {
 	text := fmt.Appendf(nil, "%q %d %d %d %d %d", meta.ID, meta.Version, meta.Index, meta.Term, meta.Size, meta.ConfigurationIndex)
 	for _, server := range meta.Configuration.Servers {
 		text = fmt.Appendf(text, " %d %q %q", server.Suffrage, server.ID, server.Address)
 	}
-	sum := checksum(nil, text)
-	if recorded, known := s.sums[id]; known && !bytes.Equal(recorded, sum) {
-		return nil, errDamagedMetadata(id)
-	}
-	return sum, nil
+	return checksum(nil, text)
 }
 
-// record notes in raft.db the snapshots that there are now. It must come before any log is dropped for their sake.
-func (s *SnapshotStore) record() error {
+// check compares metadata that was read with the checksum on record. The caller holds mu.
+func (s *SnapshotStore) check(id string, meta *raft.SnapshotMeta) error {
+	if !bytes.Equal(s.sums[id], sumOf(meta)) {
+		return errDamagedMetadata(id)
+	}
+	return nil
+}
+
+// record notes in raft.db the snapshots that there are now that one has been added. It must come before any log is dropped for their sake.
+func (s *SnapshotStore) record(added raft.SnapshotMeta) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.sums[added.ID] == nil {
+		s.sums[added.ID] = sumOf(&added)
+	}
 	listed, err := s.files.List()
-	if err != nil || len(listed) == 0 {
+	if err != nil {
 		return err
 	}
-	if newest := s.Newest(); listed[0].Index < newest.Index {
-		return errDamagedMetadata(newest.ID)
+	// Raft's list leaves out a snapshot whose metadata it cannot read.
+	for _, meta := range []raft.SnapshotMeta{added, s.Newest()} {
+		if len(listed) == 0 || listed[0].Index < meta.Index {
+			return errDamagedMetadata(meta.ID)
+		}
 	}
 	sums := map[string][]byte{}
 	for _, meta := range listed {
-		if sums[meta.ID], err = s.check(meta.ID, meta); err != nil {
+		if err := s.check(meta.ID, meta); err != nil {
 			return err
 		}
+		sums[meta.ID] = s.sums[meta.ID]
 	}
 	data, err := json.Marshal(sums)
 	if err != nil {
@@ -181,26 +195,6 @@ func (s *SnapshotStore) Newest() raft.SnapshotMeta {
 	return *cmp.Or(s.newest.Load(), new(raft.SnapshotMeta))
 }
 
-// Open implements [raft.SnapshotStore].
-func (s *SnapshotStore) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, error) {
-	meta, state, err := s.files.Open(id)
-	if err == nil {
-		s.mu.Lock()
-		_, err = s.check(id, meta)
-		s.mu.Unlock()
-		if err == nil {
-			s.store.SnapshotBytes.Store(uint64(meta.Size))
-			return meta, state, nil
-		}
-		state.Close()
-	}
-	// An older one may just have been removed to make room.
-	if s.Newest().ID == id {
-		s.store.Fail(fmt.Errorf("reading snapshot %q: %w", id, err))
-	}
-	return nil, nil, err
-}
-
 // Create implements [raft.SnapshotStore].
 func (s *SnapshotStore) Create(version raft.SnapshotVersion, index, term uint64, members raft.Configuration, membersIndex uint64, via raft.Transport) (raft.SnapshotSink, error) {
 	// Raft names a snapshot by its term, its index and the millisecond. The node's own and
@@ -208,47 +202,11 @@ func (s *SnapshotStore) Create(version raft.SnapshotVersion, index, term uint64,
 	s.creating.Lock()
 	defer s.creating.Unlock()
 	defer time.Sleep(time.Millisecond)
-	sink := &snapshotSink{store: s.store}
+	sink := &snapshotSink{store: s.store, meta: raft.SnapshotMeta{Version: version, Index: index, Term: term, Configuration: members, ConfigurationIndex: membersIndex}}
 	return sink, s.store.write(func() (err error) {
 		sink.SnapshotSink, err = s.files.Create(version, index, term, members, membersIndex, via)
 		return err
 	})
-}
-
-type snapshotSink struct {
-	raft.SnapshotSink
-	store *Store
-	bytes uint64
-	ended bool // Both the state machine and Raft close it.
-}
-
-func (s *snapshotSink) Write(data []byte) (n int, err error) {
-	s.bytes += uint64(len(data))
-	return len(data), s.store.write(func() error {
-		_, err := s.SnapshotSink.Write(data)
-		if err != nil {
-			_ = s.Cancel() // It only gives back the space.
-		}
-		return err
-	})
-}
-
-func (s *snapshotSink) Cancel() error {
-	s.ended = true
-	return s.SnapshotSink.Cancel()
-}
-
-func (s *snapshotSink) Close() error {
-	if s.ended {
-		return nil
-	}
-	s.ended = true
-	s.store.Snapshots.closing.Lock()
-	defer s.store.Snapshots.closing.Unlock()
-	s.store.SnapshotBytes.Store(s.bytes)
-	// Raft syncs the files and the directory above, but not their own, and then drops the log behind them.
-	listFiles := func() error { return raftdb.SyncDir(s.store.Snapshots.path(s.ID() + ".tmp")) }
-	return errors.Join(s.store.write(listFiles), s.store.write(s.SnapshotSink.Close), s.store.write(s.store.Snapshots.record))
 }
 
 // SnapshotIndex is like [SnapshotStore.HighestIndex], but waits for no write. It rises before any entry is dropped for the sake of a snapshot.

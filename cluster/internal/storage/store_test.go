@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"testing"
@@ -73,6 +74,41 @@ func TestMetadataDamagedWhileOpenDoesNotHideTheSnapshot(t *testing.T) {
 	require.Error(t, err)
 	assert.ErrorContains(t, failure, "reading snapshot")
 	assert.NoError(t, s.Close())
+}
+
+func TestASnapshotDamagedAfterItWasOpenedIsNotReadWhole(t *testing.T) {
+	t.Parallel()
+	d, snapshot := newDirectory(t)
+	var failure error
+	s, err := Open(d.path, "n0", hclog.NewNullLogger(), func(err error) { failure = err }, Tuning{})
+	require.NoError(t, err)
+	_, state, err := s.Snapshots.Open(filepath.Base(snapshot))
+	require.NoError(t, err)
+	alter(t, filepath.Join(snapshot, "state.bin"), "state", "stale")
+
+	read, err := io.ReadAll(state)
+	require.Error(t, err)
+	assert.Less(t, len(read), len("stale"))
+	assert.ErrorContains(t, failure, "fails its checksum")
+	assert.NoError(t, errors.Join(state.Close(), s.Close()))
+}
+
+func TestANewSnapshotMustReadBackAsItWasWritten(t *testing.T) {
+	t.Parallel()
+	for _, damage := range [][2]string{{"{", "["}, {`"ID"`, `"HD"`}, {`"ConfigurationIndex":1`, `"ConfigurationIndex":3`}} {
+		d, _ := newDirectory(t)
+		s, err := Open(d.path, "n0", hclog.NewNullLogger(), func(err error) { panic(err) }, Tuning{})
+		require.NoError(t, err)
+		_, transport := raft.NewInmemTransport("")
+		created, err := s.Snapshots.Create(1, 10, 2, s.Identity.Members(), 1, transport)
+		require.NoError(t, err)
+		sink := created.(*snapshotSink)
+		sink.meta.ID = sink.ID()
+		require.NoError(t, sink.SnapshotSink.Close())
+		alter(t, s.Snapshots.path(sink.ID(), "meta.json"), damage[0], damage[1])
+		assert.ErrorContains(t, s.Snapshots.record(sink.meta), "is damaged", damage)
+		assert.NoError(t, s.Close())
+	}
 }
 
 // open opens the directory, and closes it again.

@@ -13,7 +13,7 @@ var crashPoints = []edit{
 	crashPoint(storeFile, "func (s *Store) DeleteRange(first, last uint64) error {", "truncate"),
 	crashPoint(storeFile, "func (s *Store) SetUint64(key []byte, value uint64) error {", "vote"),
 	crashPoint(storeFile, "func (s *Store) SetAll(values map[string][]byte) error {", "vote"),
-	crashPoint("cluster/internal/storage/snapshots.go", "func (s *snapshotSink) Close() error {", "snapshot"),
+	crashPoint("cluster/internal/storage/snapshot_sink.go", "func (s *snapshotSink) Close() error {", "snapshot"),
 	crashPoint("fsm/fsm.go", "func (f *FSM) Apply(log *raft.Log) any {", "apply"),
 	crashPoint("fsm/snapshot.go", "func (f *FSM) Restore(source io.ReadCloser) error {", "restore"),
 
@@ -38,11 +38,11 @@ var witnessCalls = []edit{
 	before("fsm/fsm.go", "f.countPlacements(effects)", tell(`w.Applied(chaos.Applied{Index: log.Index, Term: log.Term, Data: log.Data, Now: f.state.Now, `+
 		`WriteEffects: func(out io.Writer) error { return json.MarshalWrite(out, []any{outcomes, effects.Events, effects.Ended}, json.Deterministic(true)) }, `+
 		`WriteState: func(out io.Writer) error { return f.state.freeze().digest(out) }})`)),
-	before("fsm/snapshot.go", "func (*frozen) Release() {}", `func (z *frozen) digest(out io.Writer) error { enc := codec.NewEncoder(out); `+
-		`rest, err := storedState{Progress: storedProgress(z.progress), SessionSerial: z.sessionSerial, Staged: storedStaged(z.staged), Intent: storeChange(z.intent)}, error(nil); `+
-		`for _, s := range append(z.sessions.Values(), z.master) { if s != nil { err = errors.Join(err, chaos.Record(out, s, func() error { saved, err := storeSession(s); return errors.Join(err, enc.Encode(saved)) })) } }; `+
-		`for _, c := range z.changes.Scan { err = errors.Join(err, chaos.Record(out, c, func() error { return enc.Encode(storeChange(c)) })) }; `+
-		`return errors.Join(err, enc.Encode(rest), z.allocator.Save(out)) }`),
+	// For a digest, each record writes its own checksum, and nothing is framed.
+	before("fsm/snapshot.go", "func (*frozen) Release() {}", `func (z *frozen) digest(out io.Writer) error { enc := codec.NewEncoder(out); return z.encode(out, `+
+		`func(s *session) (_ storedSession, err error) { err = chaos.Record(out, s, func() error { saved, err := storeSession(s); return errors.Join(err, enc.Encode(saved)) }); return }, `+
+		`func(c *api.Change) *storedChange { _ = chaos.Record(out, c, func() error { return enc.Encode(storeChange(c)) }); return nil }, z.allocator.Save) }`),
+	after("snapshot/snapshot.go", "fill func(io.Writer) error) error {", "if _, summing := w.(*chaos.Digest); summing { return fill(w) }"),
 	{"allocator/internal/ledger/save.go", "shape = store(record)\n\t\tif err := enc.Encode(&shape);",
 		"\nif err := chaos.Record(enc.Writer(), record, func() error { shape = store(record); return enc.Encode(&shape) });"},
 	before("fsm/snapshot.go", "f.state, f.history = restored,", tell("w.Restored()")),

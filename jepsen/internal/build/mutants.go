@@ -7,6 +7,14 @@ type Mutant struct {
 	edits []edit
 }
 
+// MutantNames lists the bugs.
+func MutantNames() (names []string) {
+	for _, mutant := range Mutants {
+		names = append(names, mutant.Name)
+	}
+	return names
+}
+
 // Mutants are all that can be planted.
 var Mutants = append([]Mutant{
 	{"no-deduplication", []edit{

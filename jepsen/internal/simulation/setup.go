@@ -73,7 +73,7 @@ func Draw(seed uint64) Setup {
 	if s.tls { // A certificate is not valid at every date.
 		s.Faults = slices.DeleteFunc(s.Faults, func(name string) bool { return name == "clock-jump" })
 	}
-	if r.IntN(16) == 0 { // Comparing takes a view, and only between views are records changed in place.
+	if r.IntN(8) == 0 { // A comparison makes the next entry copy the records that it would otherwise change in place.
 		s.stateEvery = 64
 	}
 	return s
