@@ -212,7 +212,7 @@ func (s *sweep) tryWhileOpen(at int, damage byte) {
 	require.NoError(s.t, err)
 	checked, err := check(s.path)
 	require.NoError(s.t, err)
-	bolt, err := bbolt.Open(s.path, 0o600, &bbolt.Options{NoSync: true, NoFreelistSync: true})
+	bolt, err := bbolt.Open(s.path, 0o600, &bbolt.Options{NoSync: true, NoFreelistSync: true, Logger: newCommitter()})
 	require.NoError(s.t, err)
 	db, want := newDB(bolt, checked.index), held{slices.Clone(s.want.Log), s.want.Values}
 	_, err = s.file.WriteAt([]byte{damage}, int64(at))
@@ -250,4 +250,22 @@ func (s *sweep) tryWhileOpen(at int, damage byte) {
 		require.NoError(s.t, errors.Join(err, bolt.Close()))
 		require.Equal(s.t, want, found, "byte %d", at)
 	}
+}
+
+func TestAFailedWriteToADamagedFileIsAnError(t *testing.T) {
+	t.Parallel()
+	s := newSweep(t, openNew)
+	db := openNew(t, s.path).(*DB)
+	pages, _ := s.pages()
+	oldest := pages[slices.IndexFunc(pages, func(page int) bool {
+		return bytes.Contains(s.sound[page:page+pageSize], encodeEntry(&s.want.Log[0]))
+	})]
+	_, err := s.file.WriteAt([]byte{0xff}, int64(oldest+2))
+	require.NoError(t, err)
+	db.bolt.MaxSize = len(s.sound)
+
+	next := &raft.Log{Index: s.want.Log[len(s.want.Log)-1].Index + 1, Term: 2, Data: make([]byte, 4*len(s.sound))}
+	require.ErrorContains(t, db.StoreLog(next), "maximum")
+	require.NoError(t, db.Close())
+	s.try(oldest+2, 0xff)
 }

@@ -49,7 +49,7 @@ func newDB(bolt *bbolt.DB, found index) *DB {
 
 // Open checks the whole file and its journal, or creates the file if there is none.
 func Open(path string) (*DB, error) {
-	options := &bbolt.Options{Timeout: lockTimeout, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType}
+	options := &bbolt.Options{Timeout: lockTimeout, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType, Logger: newCommitter()}
 	if err := create(path, options); err != nil {
 		return nil, err
 	}

@@ -15,11 +15,15 @@ func damaged(format string, args ...any) error { return fmt.Errorf("it is damage
 func (db *DB) transact(writable bool, do func(*bbolt.Tx) error) (err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
-		if cause := recover(); cause != nil {
+		switch cause := recover().(type) {
+		case nil:
+		case commitError:
+			err = cause.error
+		default:
 			err = damaged("%v", cause)
 		}
 	}()
-	// After a panic, bolt's own Update walks the pages in another goroutine, where a second panic would end the process.
+	// After a panic, bolt's own Update would read every page, as it does after a failed commit. See [committer].
 	tx, err := db.bolt.Begin(writable)
 	if err != nil {
 		return err
@@ -61,7 +65,7 @@ func (db *DB) updateLocked(write func(*change) error) error {
 		if err := writeManifest(tx, c.sum); err != nil {
 			return err
 		}
-		return tx.Commit()
+		return db.bolt.Logger().(*committer).commit(tx)
 	})
 	if err != nil {
 		return err
