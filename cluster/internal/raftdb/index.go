@@ -51,7 +51,7 @@ func (r *runs) add(entry, term uint64) {
 	}
 }
 
-// cut parts the entries from first to last from the rest.
+// cut returns the entries from first to last, both included, and all the others.
 func (r runs) cut(first, last uint64) (within, rest runs) {
 	for _, each := range r {
 		from, to := max(each.first, first), min(each.last, last)

@@ -141,7 +141,7 @@ func (s *SnapshotStore) check(id string, meta *raft.SnapshotMeta) error {
 	return nil
 }
 
-// record notes in raft.db the snapshots that there are now that one has been added. It must come before any log is dropped for their sake.
+// record follows the addition of a snapshot, and notes in raft.db all that are kept. It must come before any log is dropped for their sake.
 func (s *SnapshotStore) record(added raft.SnapshotMeta) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -58,13 +58,19 @@ func TestSnapshotsOfOneIndexHaveTheirOwnFiles(t *testing.T) {
 	})
 }
 
+// runningStore opens a new directory, and keeps the error with which the store would stop its node.
+func runningStore(t *testing.T) (s *Store, snapshot string, failure *error) {
+	d, snapshot := newDirectory(t)
+	failure = new(error)
+	s, err := Open(d.path, "n0", hclog.NewNullLogger(), func(err error) { *failure = err }, Tuning{})
+	require.NoError(t, err)
+	return s, snapshot, failure
+}
+
 // Raft's own store would pass over the snapshot, as if the node had never had it.
 func TestMetadataDamagedWhileOpenDoesNotHideTheSnapshot(t *testing.T) {
 	t.Parallel()
-	d, snapshot := newDirectory(t)
-	var failure error
-	s, err := Open(d.path, "n0", hclog.NewNullLogger(), func(err error) { failure = err }, Tuning{})
-	require.NoError(t, err)
+	s, snapshot, failure := runningStore(t)
 	alter(t, filepath.Join(snapshot, "meta.json"), "{", "[")
 
 	listed, err := s.Snapshots.List()
@@ -72,16 +78,13 @@ func TestMetadataDamagedWhileOpenDoesNotHideTheSnapshot(t *testing.T) {
 	require.Len(t, listed, 1)
 	_, _, err = s.Snapshots.Open(listed[0].ID)
 	require.Error(t, err)
-	assert.ErrorContains(t, failure, "reading snapshot")
+	assert.ErrorContains(t, *failure, "reading snapshot")
 	assert.NoError(t, s.Close())
 }
 
 func TestASnapshotDamagedAfterItWasOpenedIsNotReadWhole(t *testing.T) {
 	t.Parallel()
-	d, snapshot := newDirectory(t)
-	var failure error
-	s, err := Open(d.path, "n0", hclog.NewNullLogger(), func(err error) { failure = err }, Tuning{})
-	require.NoError(t, err)
+	s, snapshot, failure := runningStore(t)
 	_, state, err := s.Snapshots.Open(filepath.Base(snapshot))
 	require.NoError(t, err)
 	alter(t, filepath.Join(snapshot, "state.bin"), "state", "stale")
@@ -89,7 +92,7 @@ func TestASnapshotDamagedAfterItWasOpenedIsNotReadWhole(t *testing.T) {
 	read, err := io.ReadAll(state)
 	require.Error(t, err)
 	assert.Less(t, len(read), len("stale"))
-	assert.ErrorContains(t, failure, "fails its checksum")
+	assert.ErrorContains(t, *failure, "fails its checksum")
 	assert.NoError(t, errors.Join(state.Close(), s.Close()))
 }
 
